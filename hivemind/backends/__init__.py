@@ -1,0 +1,11 @@
+"""One machine: HTTP, and the protocols that model servers speak."""
+
+from __future__ import annotations
+
+from hivemind.backends.base import Backend
+from hivemind.backends.ollama import Ollama
+from hivemind.config import Machine
+
+
+def connect(machine: Machine) -> Backend:
+    return Ollama(machine)
