@@ -36,8 +36,8 @@ def check(value: Any, shape: Any, where: str = "") -> None:
     {str: shape}                 an object with any keys
     {"key": shape, "key?": ...}  an object with these keys; "?" marks an optional one
     """
-    kind = shape if isinstance(shape, type) else {tuple: str, range: int}.get(type(shape), type(shape))
-    if type(value) is not kind:
+    kind = _kind_of(shape)
+    if value.__class__ is not kind:
         raise Mistake(where, f"should be {_KINDS[kind]}, not {json.dumps(value)[:40]}.")
     if isinstance(shape, tuple) and value not in shape:
         raise Mistake(where, f'"{value}" is not known.{did_you_mean(value, shape)}')
@@ -48,6 +48,12 @@ def check(value: Any, shape: Any, where: str = "") -> None:
             check(item, shape[0], f"{where}[{index}]")
     if isinstance(shape, dict):
         _check_keys(value, dict.fromkeys(value, shape[str]) if str in shape else shape, where)
+
+
+def _kind_of(shape: Any) -> Any:
+    if isinstance(shape, (tuple, range)):
+        return type(shape[0])
+    return shape if isinstance(shape, type) else type(shape)
 
 
 def _check_keys(value: Json, shape: Json, where: str) -> None:

@@ -132,7 +132,7 @@ def _call(function: Json) -> ToolCall:
         try:
             arguments = parse_object(arguments.encode(errors="replace"))
         except Unreachable:
-            raise BadOutput("The model wrote a tool call whose arguments are not JSON.", arguments) from None
+            raise BadOutput("The model wrote a tool call whose arguments are not JSON.", str(arguments)) from None
     return ToolCall(field(function, "name", ""), arguments if isinstance(arguments, dict) else {})
 
 
