@@ -1,0 +1,167 @@
+"""The event stream as a person reads it: the answer on stdout, and everything about it on stderr."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, Callable, Protocol
+
+from hivemind import events
+from hivemind.cli.screen import duration, paint, say, visible, write
+from hivemind.cli.status_line import StatusLine
+from hivemind.cli.view import View
+from hivemind.events import Done, Event
+
+
+class Page(Protocol):
+    """Where the text of a reply goes."""
+
+    def add(self, text: str) -> None: ...
+
+    def end(self) -> None:
+        """The reply is over, or gives way to something else."""
+
+
+class Pipe:
+    """The text as the model wrote it, and a last newline."""
+
+    def __init__(self) -> None:
+        self._last = "\n"
+
+    def add(self, text: str) -> None:
+        write(text, sys.stdout)
+        self._last = text[-1:] or self._last
+
+    def end(self) -> None:
+        if self._last != "\n":
+            self.add("\n")
+
+
+class Aside:
+    """Dim text on stderr. With `hold`, it is kept back until it turns out not to be the answer."""
+
+    def __init__(self, hold: bool = False) -> None:
+        self.held: list[str] = []
+        self._hold = hold
+
+    def add(self, text: str) -> None:
+        self.held.append(text)
+        if not self._hold:
+            write(paint(visible(text), "dim"))
+
+    def end(self) -> None:
+        text, self.held = "".join(self.held), []
+        if self._hold and text.strip():
+            say(text.strip(), "dim")
+        elif not self._hold and text and not text.endswith("\n"):
+            say()
+
+
+class PeopleView(View):
+    def __init__(self, final_only: bool) -> None:
+        self.status = StatusLine()
+        self._on_screen = sys.stdout.isatty()
+        self._held = Aside(hold=True) if final_only and not self._on_screen else None
+        self.retractable = self._on_screen or final_only
+        self._answer: Page = self._held or (_markdown() if self._on_screen else Pipe())
+        self._thoughts = Aside()
+        self._writing = False  # the answer may have left the cursor in mid-line
+        self._routed = events.Routed("", "", "")
+        self._handlers: dict[type, Callable[[Any], None]] = {
+            events.Routed: self._route,
+            events.Waiting: lambda event: self._wait(event.what),
+            events.Text: self._text,
+            events.Thinking: self._thinking,
+            events.Retracted: self._retracted,
+            events.Notice: self._notice,
+            events.Done: self._done,
+        }
+
+    def handle(self, event: Event) -> None:
+        self._handlers.get(type(event), self._tool)(event)
+
+    def begin(self) -> None:
+        self._wait("choosing a machine")
+
+    def pause(self) -> None:
+        self.status.clear()
+        self._thoughts.end()
+        self._writing = False
+        self._answer.end()
+
+    def _wait(self, what: str) -> None:
+        if not self._writing:
+            self._thoughts.end()
+            self.status.set(what)
+        elif self._on_screen:
+            self.pause()
+            self.status.set(what)
+
+    def _route(self, event: events.Routed) -> None:
+        self._routed = event
+        self._wait(f"waiting for {event.model} on {event.machine}")
+
+    def _text(self, event: events.Text) -> None:
+        if self._held:
+            self._wait("writing")
+        elif not self._writing:
+            self.status.clear()
+            self._thoughts.end()
+            self._writing = True
+        self._answer.add(event.text)
+
+    def _thinking(self, event: events.Thinking) -> None:
+        if not self.shows_thinking:
+            self._wait("thinking")
+        elif not self._writing:
+            self.status.clear()
+            self._thoughts.add(event.text)
+
+    def _retracted(self, event: events.Retracted) -> None:
+        if self._held:
+            self._held.held.clear()
+        self.pause()
+        say(f"Starting the reply again: {event.reason}", "yellow")
+
+    def _notice(self, event: events.Notice) -> None:
+        if self._on_screen:
+            self.pause()
+        else:  # a newline of ours must not get into the middle of a piped answer
+            self.status.clear()
+            self._thoughts.end()
+        say(event.text, "yellow")
+        self._wait("waiting")
+
+    def _tool(self, event: Event) -> None:
+        from hivemind.cli.view_tools import show_tool_event
+
+        self.pause()
+        self._wait(show_tool_event(event))
+
+    def _done(self, done: Done) -> None:
+        if self._held:
+            self._held.held.clear()
+        self.pause()
+        if self._held:
+            pipe = Pipe()
+            pipe.add(done.reply.text)
+            pipe.end()
+        if done.reply.cut:
+            say("The answer is incomplete: the model met its token limit.", "yellow")
+        say(receipt(done), "dim")
+
+
+def receipt(done: Done) -> str:
+    reply, routed = done.reply, done.routed
+    parts = [routed.route, f"{routed.model} on {routed.machine}", duration(done.seconds)]
+    if reply.tokens and reply.generate_seconds:
+        speed = reply.tokens / reply.generate_seconds
+        parts.append(f"{speed:.{0 if speed >= 10 else 1}f} tokens/s")
+    if reply.prompt_tokens and routed.context:
+        parts.append(f"context {(reply.prompt_tokens + reply.tokens) / routed.context:.0%} of {routed.context:,}")
+    return f"[{', '.join(filter(None, parts))}]"
+
+
+def _markdown() -> Page:
+    from hivemind.cli.markdown import Markdown
+
+    return Markdown(sys.stdout)
