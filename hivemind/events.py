@@ -72,6 +72,7 @@ class Reply(NamedTuple):
     load_seconds: float = 0
     prompt_seconds: float = 0
     generate_seconds: float = 0
+    fault: str = ""  # why a call that it began cannot be run, once `agent.calls` has read it
 
 
 class Done(NamedTuple):

@@ -1,0 +1,51 @@
+"""Whether a model means a call or only shows one, going by its form and the words around it."""
+
+from __future__ import annotations
+
+import re
+
+from hivemind.agent.calls.blocks import CODE, TAGGED, Block
+
+_ACTING = re.compile(
+    r"\b(?:let me|let's|let us|i'll|i will|i'm going to|i am going to|(?:i|we) (?:need|have) to|we'll|we will)"
+    r"(?! (?:\w+ )?(?:not|never|show|illustrate|demonstrate|explain|give you|quote|describe|know)\b)"
+    r"|^(?:now |first,? |next,? |then,? )?(?:read|writ|edit|list|search|runn|creat|check|updat|fix)ing\b"
+)
+_SHOWING = re.compile(
+    r"\b(?:examples?(?![\w/-]|\.\w)|for instance|e\.g\.|looks? like|like (?:this|so)|such as|would|could|sample|syntax:"
+    r"|(?:this|following|the) (?:format|form|shape|syntax)\b|hypothetical|illustrat|demonstrat|yourself|if you"
+    r"|(?:contains|holds|says|reads|shows|tells|asks|sent|wrote)\b[^.]*:$)"
+)
+_DISOWNING = re.compile(
+    r"\b(?:(?:only|just|merely) an? (?:example|illustration)|(?:that|this|above) (?:is|was) (?:an example|how|what)"
+    r"|(?:i|we)(?: have| did| will| am|'m|'ve)? ?(?:not|n't|won't|never) (?:going to )?"
+    r"(?:run|ran|writ|execut|call|do|chang|follow|mak|made)"
+    r"|(?:do not|don't|never) (?:run|execute|send)|shall i|should i|do you want|would you like me)"
+)
+
+
+def is_meant(block: Block, before: str, after: str) -> bool:
+    """`before` is the talk that leads up to the block. `after` is what follows, unless that leads to another call."""
+    lead, after = last_sentences(before), _plain(after[:600])
+    if not block.names_a_tool:
+        return not lead and not after
+    is_acting = bool(_ACTING.search(last_sentences(before, 1)))
+    if _DISOWNING.search(after) or (not is_acting and (_SHOWING.search(lead) or _DISOWNING.search(lead))):
+        return False
+    if not lead or block.form == TAGGED or _ACTING.search(lead):
+        return True
+    return block.form != CODE and not after
+
+
+def promises_action(talk: str) -> bool:
+    """Whether the talk ends by saying what the model is about to do."""
+    last = last_sentences(talk, 1)
+    return bool(_ACTING.search(last)) and not re.search(r"\?|\b(?:you|your|if|once|when|wait)\b", last)
+
+
+def last_sentences(talk: str, count: int = 2) -> str:
+    return " ".join(re.split(r"(?<=[.!?])\s+|\s*\n\s*", _plain(talk[-600:]))[-count:])
+
+
+def _plain(text: str) -> str:
+    return text.strip().lower().replace("’", "'")
