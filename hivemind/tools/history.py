@@ -1,0 +1,195 @@
+"""Every change to a file goes through here, so that it can be shown and taken back, prompt by prompt.
+
+A prompt is a folder. For each file that it changed there is `N.json`, and `N.bytes` if the file existed.
+Both are on disk before the file is touched, so a crash at any moment leaves a change that can be undone.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, Sequence
+
+from hivemind.errors import HivemindError
+from hivemind.storage import PRIVATE, project_home, write_atomic
+from hivemind.tools.table import ToolError
+from hivemind.tools.workspace import Workspace
+
+MAX_PROMPTS = 200
+MAX_BYTES = 100_000_000
+
+
+class Undone(NamedTuple):
+    restored: Sequence[str]
+    refused: Sequence[str]  # changed by someone else since, and so left alone
+
+    @property
+    def text(self) -> str:
+        """For the user."""
+        lines = [f"Put back {', '.join(self.restored)}. What commands did is not undone."] if self.restored else []
+        if self.refused:
+            lines.append(f"Left {', '.join(self.refused)} alone: changed since. Undo again to go further back.")
+        return "\n".join(lines)
+
+
+class _Change(NamedTuple):
+    name: str
+    before: str | None  # a digest; None stands for no file
+    written: Sequence[str | None]  # the last two digests, since a crash may come before the second reaches the file
+    mode: int | None
+    new_folders: int  # how many were made for it
+    refused: bool = False  # the user has been told that it cannot be undone
+
+
+class History:
+    def __init__(self, workspace: Workspace) -> None:
+        self.lock = threading.RLock()  # held from reading a file to writing it, so that parallel edits all land
+        self._workspace = workspace
+        self._prompts: list[Path] = []  # those of this run
+        self._open: dict[str, tuple[Path, _Change]] | None = None  # the latest change to each file in this prompt
+
+    def begin_prompt(self) -> None:
+        """The changes from here on are undone together."""
+        with self.lock:
+            self._open = None
+
+    def change(self, real: Path, before: bytes | None, after: bytes | None) -> None:
+        """Give a file these bytes, if it still holds those. None stands for no file."""
+        name = self._workspace.name(real)
+        with self.lock:
+            if not self._is_in_place(name) or self._workspace.read_bytes(real) != before:
+                raise ToolError(f"{name} was changed by someone else meanwhile, so nothing was written. Read it again.")
+            self._remember(real, before, _digest(after))
+            _put(real, after)
+
+    def undo(self) -> Undone:
+        """Take back the latest prompt's changes. Raises if there are none."""
+        with self.lock:
+            self.begin_prompt()
+            for prompt in reversed(self._saved_prompts()):
+                undone = self._undo(prompt)
+                if undone.restored or undone.refused:
+                    return undone
+        raise HivemindError("There is nothing to undo.")
+
+    def diff(self) -> str:
+        """How the files changed in this run now differ from what they were. Before any change, the latest prompt's."""
+        from hivemind.tools.diff import unified_diff
+
+        saved = self._saved_prompts()
+        first: dict[str, bytes | None] = {}
+        for prompt in [prompt for prompt in saved if prompt in self._prompts] or saved[-1:]:
+            for record, change in _changes(prompt):
+                with suppress(OSError):
+                    first.setdefault(change.name, _saved_bytes(record, change))
+        diffs = []
+        for name, before in first.items():
+            with suppress(OSError, ToolError):
+                diffs.append(unified_diff(name, before, self._workspace.read_bytes(self._workspace.resolve(name))))
+        return "".join(diffs)
+
+    @property
+    def _folder(self) -> Path:
+        return project_home(self._workspace.root) / "undo"
+
+    def _saved_prompts(self) -> list[Path]:
+        return sorted(self._folder.glob("[0-9]*"))
+
+    def _is_in_place(self, name: str) -> bool:
+        """False if a link has since been put on the way to the file."""
+        return self._workspace.resolve_for_writing(name) == self._workspace.root / name
+
+    def _remember(self, real: Path, before: bytes | None, after: str | None) -> None:
+        if self._open is None or not self._prompts[-1].exists():
+            self._folder.mkdir(0o700, parents=True, exist_ok=True)
+            self._prompts.append(self._folder / f"{time.time_ns():020}-{os.getpid()}-{len(self._prompts):06}")
+            self._open = {}
+            self._prune()
+        name, digest = self._workspace.name(real), _digest(before)
+        if name in self._open and self._open[name][1].written[-1] == digest:
+            record, change = self._open[name]
+            change = change._replace(written=(digest, after))
+        else:
+            record = self._prompts[-1] / f"{len(list(self._prompts[-1].glob('*.json'))):06}.json"
+            mode = None if before is None else real.stat().st_mode & 0o7777
+            change = _Change(name, digest, (after,), mode, sum(not folder.exists() for folder in real.parents))
+            if before is not None:
+                write_atomic(record.with_suffix(".bytes"), before, PRIVATE)
+        _save(record, change)
+        self._open[name] = record, change
+
+    def _prune(self) -> None:
+        from shutil import rmtree
+
+        size = 0
+        for age, prompt in enumerate(reversed(self._saved_prompts()), 1):
+            with suppress(OSError):  # another run may be pruning too
+                size += sum(entry.stat().st_size for entry in os.scandir(prompt))
+            if age >= MAX_PROMPTS or size > MAX_BYTES:
+                rmtree(prompt, ignore_errors=True)
+
+    def _undo(self, prompt: Path) -> Undone:
+        restored, refused = set(), set()
+        for record, change in reversed(_changes(prompt)):
+            try:
+                if self._restore(record, change):
+                    restored.add(change.name)
+            except ToolError:
+                if not change.refused:
+                    refused.add(change.name)
+                    _save(record, change._replace(refused=True))
+            except OSError as error:
+                raise HivemindError(f"Cannot put back {change.name}: {error.strerror}.") from None
+            else:
+                record.unlink()
+                record.with_suffix(".bytes").unlink(missing_ok=True)
+        with suppress(OSError):
+            prompt.rmdir()
+        return Undone(sorted(restored), sorted(refused))
+
+    def _restore(self, record: Path, change: _Change) -> bool:
+        """False if the file is as it was already."""
+        real = self._workspace.root / change.name
+        now = _digest(self._workspace.read_bytes(real)) if self._is_in_place(change.name) else "moved"
+        if now == change.before:
+            return False
+        if now not in change.written:
+            raise ToolError(f"{change.name} was changed since.")
+        _put(real, _saved_bytes(record, change), change.mode if now is None else None)
+        with suppress(OSError):  # a folder that is not empty stays
+            for folder in list(real.parents)[: change.new_folders]:
+                folder.rmdir()
+        return True
+
+
+def _changes(prompt: Path) -> list[tuple[Path, _Change]]:
+    changes = []
+    for record in sorted(prompt.glob("*.json")):
+        with suppress(OSError, ValueError, TypeError):  # one damaged record must not block the rest
+            changes.append((record, _Change(**json.loads(record.read_bytes()))))
+    return changes
+
+
+def _save(record: Path, change: _Change) -> None:
+    write_atomic(record, json.dumps(change._asdict()).encode(), PRIVATE)
+
+
+def _saved_bytes(record: Path, change: _Change) -> bytes | None:
+    return None if change.before is None else record.with_suffix(".bytes").read_bytes()
+
+
+def _put(real: Path, data: bytes | None, mode: int | None = None) -> None:
+    if data is None:
+        real.unlink(missing_ok=True)
+    else:
+        write_atomic(real, data, mode)
+
+
+def _digest(data: bytes | None) -> str | None:
+    from hashlib import sha256
+
+    return None if data is None else sha256(data).hexdigest()
