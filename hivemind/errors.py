@@ -59,6 +59,10 @@ class Unreachable(MachineError):
         self.cure = cure
 
 
+class Refused(Unreachable):
+    """The computer is there, but no server is running on it."""
+
+
 class Crashed(MachineError):
     """The answer broke off. Ollama restarts a crashed model, so a second try may work."""
 

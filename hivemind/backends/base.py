@@ -35,10 +35,8 @@ class Traits(NamedTuple):
 class Backend(Protocol):
     """Every method raises the errors that `faults` makes. A `context` of 0 is the server's default."""
 
-    def ping(self) -> None:
-        """Return soon if the server is alive, however busy."""
-
-    def inventory(self) -> Inventory: ...
+    def inventory(self) -> Inventory:
+        """Returns soon if the server is alive, however busy."""
 
     def traits(self, model: str) -> Traits: ...
 

@@ -16,6 +16,7 @@ from hivemind.errors import (
     HivemindError,
     MachineError,
     OutOfMemory,
+    Refused,
     TooLong,
     Unreachable,
     Unsupported,
@@ -75,7 +76,7 @@ def from_socket_error(error: Exception, address: Address, connected: bool) -> Ma
         listen = (
             "" if address.is_loopback else " there with OLLAMA_HOST=0.0.0.0, since by default it serves only itself"
         )
-        return Unreachable(f"nothing listens at {address}", f"Start Ollama{listen}.")
+        return Refused(f"nothing listens at {address}", f"Start Ollama{listen}.")
     if not connected:
         return Unreachable(f"cannot connect: {error}", "Check that it is on, and on this network.")
     if isinstance(error, (OSError, http.client.IncompleteRead)):

@@ -1,0 +1,175 @@
+"""One request on one machine, on a thread of its own, from the lease to what is learned."""
+
+from __future__ import annotations
+
+import threading
+import time
+from queue import SimpleQueue
+from typing import Callable, Sequence, Tuple, Union
+
+from hivemind.backends.base import Piece
+from hivemind.cancel import Cancel
+from hivemind.errors import MachineError, OutOfMemory, TooLong, Unsupported
+from hivemind.events import Reply, Text
+from hivemind.fleet.ledger import Ledger
+from hivemind.fleet.planner import too_long_for
+from hivemind.fleet.probes import Probes
+from hivemind.fleet.ranking import Candidate
+from hivemind.fleet.record import Record
+from hivemind.fleet.window import answer_limit
+from hivemind.request import Request, assistant_message
+
+MOST_ANSWER_CHARACTERS = 16 << 20
+_SPARE_PIECES = 1000  # frames beyond the token limit that was sent, after which a stream is endless
+_FULL_WITHIN_TOKENS = 16
+
+Report = Tuple["Attempt", Union[Piece, Exception]]
+
+
+class Attempt:
+    """Puts each piece in the inbox, and last the `Reply` or the error. Fixes by itself what a resend can fix.
+
+    Making one takes a lease, so it must be made inside `Ledger.editing`.
+    """
+
+    def __init__(
+        self,
+        candidate: Candidate,
+        request: Request,
+        said: str,
+        probes: Probes,
+        ledger: Ledger,
+        inbox: SimpleQueue[Report],
+    ) -> None:
+        self.candidate = candidate
+        self.context = candidate.context
+        self.started = self.heard = time.monotonic()
+        self.restarts = False  # it answers from the beginning, so what was said before is void
+        self.missed_probes = 0
+        self._request, self._said = request, said
+        self._probes, self._ledger, self._inbox = probes, ledger, inbox
+        self._backend = probes.backend(candidate.machine)
+        self._capabilities: Sequence[str] = candidate.offer.traits.capabilities
+        self._cancel = Cancel()
+        work = candidate.seconds - candidate.queue
+        self._lease = ledger.new_lease(
+            candidate.machine.address, candidate.offer.key, self.context, work, candidate.queue
+        )
+        self._stepped_down = False
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def stop(self, bench: bool = False) -> None:
+        """Hang up, which stops the machine, and give back the lease."""
+        self._cancel.set()
+        self._release(lambda record: record.benched(time.time()) if bench else record)
+
+    def _run(self) -> None:
+        try:
+            self._inbox.put((self, self._answer()))
+        except Exception as error:  # raised again, or acted on, by the reader of the inbox
+            self._inbox.put((self, error))
+
+    def _answer(self) -> Reply:
+        if self._said and not self._can_continue():
+            if not self._request.retractable:
+                raise MachineError(f"{self.candidate.model} would start the answer again, not continue it")
+            self._said, self.restarts = "", True
+        reply = self._ask_until_accepted()
+        if self.candidate.load:
+            self._learn_context()
+        larger = self.candidate.window.larger(self.context)
+        if larger and self._ran_out_of_context(reply) and (not self._said or self._can_continue()):
+            self.context = larger
+            rest = self._ask_until_accepted()
+            self._learn_context()
+            self._release(lambda record: record)
+            return rest._replace(prompt_tokens=reply.prompt_tokens, tokens=reply.tokens + rest.tokens)
+        self._release(lambda record: self._learn(record, reply))
+        return reply
+
+    def _ask_until_accepted(self) -> Reply:
+        window, grown = self.candidate.window, False
+        while True:
+            try:
+                return self._ask()
+            except Unsupported as error:
+                if error.capability not in self._capabilities:
+                    raise
+                self._capabilities = [word for word in self._capabilities if word != error.capability]
+            except TooLong:
+                self.context = self.context or self._learn_context()
+                size, grown = window.larger(self.context), True
+                if size is None:
+                    raise too_long_for(self.candidate.offer, self.candidate.prompt_tokens) from None
+                self.context = size
+            except OutOfMemory:
+                size = window.smaller(self.context)
+                if size is None or grown:
+                    raise
+                self.context, self._stepped_down = size, True
+
+    def _ask(self) -> Reply:
+        request = self._outgoing()
+        pieces_left, characters_left = answer_limit(request) + _SPARE_PIECES, MOST_ANSWER_CHARACTERS
+        text = [self._said]
+        try:
+            for piece in self._backend.chat(
+                self.candidate.model, request, self.context, self._capabilities, self._cancel
+            ):
+                if isinstance(piece, Reply):
+                    return piece
+                pieces_left, characters_left = pieces_left - 1, characters_left - len(piece.text)
+                if pieces_left < 0 or characters_left < 0:
+                    break
+                if isinstance(piece, Text):
+                    text.append(piece.text)
+                self.heard = time.monotonic()
+                self._inbox.put((self, piece))
+        except (TooLong, OutOfMemory) as error:
+            if any(text[1:]):  # a resend from here would repeat that text
+                raise MachineError(str(error)) from None
+            raise
+        finally:
+            self._said = "".join(text)
+        raise MachineError("its answer does not end")
+
+    def _outgoing(self) -> Request:
+        """The request as this model must get it, ending in what has been said so far."""
+        request = self._request._replace(options={**self._request.options, "num_predict": answer_limit(self._request)})
+        if request.tools and "tools" not in self._capabilities:
+            from hivemind.fleet.prompted import with_tools_in_prompt
+
+            request = with_tools_in_prompt(request)
+        if not self._said:
+            return request
+        messages = list(request.messages)
+        opening = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
+        return request._replace(messages=[*messages, assistant_message(opening + self._said)])
+
+    def _can_continue(self) -> bool:
+        if self._request.format:  # the grammar would begin again
+            return False
+        return self._backend.continues(self.candidate.model, self._outgoing(), self.context, self._cancel)
+
+    def _ran_out_of_context(self, reply: Reply) -> bool:
+        """A conversation that asked for room manages its own, and a model that goes in circles gets no more."""
+        is_full = reply.prompt_tokens + reply.tokens >= self.context - _FULL_WITHIN_TOKENS > 0
+        in_circles = bool(self._said) and self._said.count(self._said[-200:]) > 2
+        return reply.cut and is_full and not self._request.room and not in_circles
+
+    def _learn_context(self) -> int:
+        """A load changes what the machine holds, and shows what its default size is."""
+        inventory = self._probes.look(self.candidate.machine)
+        self.context = self.context or (inventory.loaded.get(self.candidate.offer.key, 0) if inventory else 0)
+        return self.context
+
+    def _learn(self, record: Record, reply: Reply) -> Record:
+        it, now = self.candidate, time.time()
+        # Behind another request, the server counts the wait as loading.
+        record = record.answered(self._request, reply, it.cached_tokens, not it.load or bool(it.ahead), now)
+        return record.short_of_memory(self.context, now) if self._stepped_down else record
+
+    def _release(self, change: Callable[[Record], Record]) -> None:
+        self._ledger.update(self.candidate.machine.address, self.candidate.offer.key, change, release=self._lease)
