@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Generator, NamedTuple, Sequence
 
 from hivemind.address import Address
 from hivemind.cancel import Cancel
-from hivemind.config import Config
+from hivemind.config import Config, Machine
 from hivemind.errors import HivemindError, MachineError, TooLong
 from hivemind.events import Event
 from hivemind.fleet.ledger import shared_ledger
@@ -41,18 +41,22 @@ class Fleet:
         self._probes = Probes(self.ledger)
         self._planner = Planner(config, self.ledger, self._probes)
 
+    @property
+    def machines(self) -> Sequence[Machine]:
+        return self._planner.machines
+
     def chat(self, request: Request, cancel: Cancel | None = None) -> Generator[Event, None, None]:
         """The last event is `Done`. Closing the generator hangs up."""
         return Relay(request, self._planner, self._probes, self.ledger).run(cancel or Cancel())
 
-    def plan(self, request: Request, start_local: bool = True) -> Plan:
-        """Where `chat` would send the request now."""
-        choice = self._planner.choose(Want(request, start_local=start_local))
+    def plan(self, request: Request, only_looking: bool = False) -> Plan:
+        """Where `chat` would send the request now. With `only_looking`, the local Ollama is not started for it."""
+        choice = self._planner.choose(Want(request, {}, only_looking=only_looking))
         return Plan(choice.route, rank(choice.offers, request, self.ledger.read(), time.time()), choice.note)
 
     def triage(self, prompt: str, previous: str | None = None) -> Verdict:
         """`previous` is the route of the conversation so far."""
-        self._probes.start(self._planner.machines)
+        self._probes.start(self.machines)
         from hivemind.triage import triage
 
         return triage(prompt, self.config.triage, previous, self._ask_triage_model)
@@ -90,7 +94,7 @@ class Fleet:
 
     def survey(self, patient: bool = True) -> Survey:
         """Who is up. Unless `patient`, machines that are remembered as asleep are not waited for."""
-        machines = self._planner.machines
+        machines = self.machines
         self._probes.start(machines)
         asleep = frozenset() if patient else self.ledger.read().asleep
         silent = self._probes.await_all(it for it in machines if str(it.address) not in asleep).pending

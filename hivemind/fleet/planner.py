@@ -28,10 +28,10 @@ Failures = Mapping[Tuple[Address, str], HivemindError]
 
 class Want(NamedTuple):
     request: Request
-    failures: Failures = {}
+    failures: Failures
     borrow: bool = True  # from other routes
     capability: str = "completion"
-    start_local: bool = True
+    only_looking: bool = False  # so no server is started, and no sleeping machine waited for
 
 
 class Choice(NamedTuple):
@@ -59,13 +59,15 @@ class Planner:
         if is_cloud_model(want.request.model or ""):
             raise UsageError(f"{want.request.model} runs in Ollama's cloud, and prompts must stay on your network.")
         choice = self._settle(want, self.machines, self._fleet_options) or self._fall_back(want)
+        patience = 0 if want.only_looking else PROBE_SECONDS
         if choice is None:
-            self._probes.await_all(self.machines)
+            self._probes.await_all(self.machines, patience)
             choice = self.choose_now(want)
         if choice is None:
             from hivemind.fleet.diagnosis import diagnose
 
-            raise diagnose(want.request, want.failures, self._probes.await_all(self._considered(want)), self._config)
+            survey = self._probes.await_all(self._considered(want), patience)
+            raise diagnose(want.request, want.failures, survey, self._config)
         return choice
 
     def choose_now(self, want: Want) -> Choice | None:
@@ -106,7 +108,7 @@ class Planner:
             return None
         fleet = self._probes.survey(self.machines)
         nobody_answers = all((machine.address, "") in want.failures for machine in fleet.up)
-        if nobody_answers and want.start_local and self._start_local():
+        if nobody_answers and not want.only_looking and self._start_local():
             choice = self.choose_now(want)  # this computer may be one of the fleet
             if choice:
                 return choice
@@ -129,7 +131,9 @@ class Planner:
             for machine in its_names:
                 self._probes.report(machine, error)
             return False
-        return all([self._probes.look(machine) for machine in its_names])
+        for machine in its_names:
+            self._probes.look(machine)
+        return True
 
     def _settle(
         self, want: Want, machines: Sequence[Machine], list_options: Callable[[Want, Survey], list[Option]]
@@ -158,7 +162,7 @@ class Planner:
         if (machine.address, "") in want.failures:
             return 0
         if str(machine.address) in state.asleep:
-            return 0 if choice else _FOR_A_SLEEPER
+            return 0 if choice or want.only_looking else _FOR_A_SLEEPER
         if not isinstance(choice, Choice):
             return PROBE_SECONDS
         best = choice.offers[0]
@@ -178,7 +182,7 @@ class Planner:
         return min(max(min(seconds.values()) - its_seconds, least), most)
 
     def _pick(self, want: Want, options: list[Option], survey: Survey, state: State) -> Choice | TooLong | None:
-        """The first option that can be served names the model. A prompt that is too long borrows from no other route."""
+        """The first option that can be served names the model. Too long a prompt borrows from no other route."""
         too_long: list[TooLong] = []
         for index, option in enumerate(options):
             if too_long and option.route != options[index - 1].route:

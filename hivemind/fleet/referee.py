@@ -58,7 +58,7 @@ def consult(prompt: str, config: Config, probes: Probes, ledger: Ledger) -> Odds
 
 
 def preload(order: str) -> None:
-    """Load the triage model for next time. Ollama does not say what a load would evict, so only into an empty machine."""
+    """Load the triage model for next time. Only into an empty machine: Ollama does not say what it would evict."""
     address, api_key_env, model = json.loads(order)
     machine, ledger = Machine("triage", Address(*address), api_key_env=api_key_env), shared_ledger()
     backend = Ollama(machine)

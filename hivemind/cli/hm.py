@@ -1,0 +1,70 @@
+"""`hm`: one prompt in, one answer out. Each other mode is imported only when it is asked for."""
+
+from __future__ import annotations
+
+import json
+from argparse import Namespace
+from typing import Sequence
+
+from hivemind.cli.ask import ask, explain
+from hivemind.cli.program import Parser, run
+from hivemind.cli.screen import put
+from hivemind.config import load_config
+from hivemind.errors import UsageError
+from hivemind.fleet import Fleet
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run(parser(), _work, argv)
+
+
+def parser() -> Parser:
+    parser = Parser("hm", "Ask the right model on the fastest machine. Piped text is the prompt, or its material.")
+    add = parser.add_argument
+    add("-s", "--system", metavar="TEXT", help="the system prompt")
+    add("-f", "--file", action="append", default=[], metavar="PATH", help="attach a text file or an image")
+    add("-c", "--continue", dest="resume", action="store_true", help="continue the last conversation")
+    add("--schema", metavar="FILE", help="answer in the JSON schema that this file holds")
+    add("--setup", action="store_true", help="first install what is missing: Ollama and a model")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("-i", "--interactive", action="store_true", help="chat")
+    mode("--explain", action="store_true", help="show the route and the ranked machines; ask for no answer")
+    mode("--status", action="store_true", help="show each machine, and who would serve each route")
+    mode("--add", metavar="HOST", help="check a machine and add it to the config")
+    mode("--pull", action="store_true", help="fetch the routes' missing models on each machine")
+    mode("--wake", action="store_true", help="wake the machines that have a mac in the config")
+    return parser
+
+
+def _work(args: Namespace) -> int:
+    for mode, work in _WITHOUT_PROMPT.items():
+        if getattr(args, mode) not in (None, False):
+            if args.prompt:
+                raise UsageError(f'--{mode.replace("_", "-")} takes no prompt, but got "{args.prompt[:40]}".')
+            return work(args)
+    fleet = _fleet(args)
+    if args.interactive:
+        from hivemind.cli.chat import run_chat
+
+        return run_chat(fleet, args, args.prompt)
+    return explain(fleet, args) if args.explain else ask(fleet, args)
+
+
+def _fleet(args: Namespace) -> Fleet:
+    config = load_config(args.config)
+    if args.setup:
+        from hivemind.cli.setup import set_up
+
+        args.model = set_up(config, args.model)
+    return Fleet(config)
+
+
+def _status(args: Namespace) -> int:
+    from hivemind.cli.status import status_text
+    from hivemind.fleet.overview import overview
+
+    put((json.dumps(overview(_fleet(args))) if args.json else status_text(_fleet(args))) + "\n")
+    return 0
+
+
+_WITHOUT_PROMPT = {"status": _status}
