@@ -9,8 +9,18 @@ from typing import TextIO
 ERASE_LINE = "\r\x1b[K"
 
 _STYLES = {
-    "bold": 1, "dim": 2, "italic": 3, "underline": 4, "reverse": 7, "strike": 9,
-    "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36,
+    "bold": 1,
+    "dim": 2,
+    "italic": 3,
+    "underline": 4,
+    "reverse": 7,
+    "strike": 9,
+    "red": 31,
+    "green": 32,
+    "yellow": 33,
+    "blue": 34,
+    "magenta": 35,
+    "cyan": 36,
 }
 
 # Controls move the cursor or command the terminal; the marks of direction make text read other than it runs.
@@ -26,6 +36,14 @@ def is_terminal(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
+def has_colour(stream: TextIO) -> bool:
+    return not os.environ.get("NO_COLOR") and is_terminal(stream)
+
+
+def glyph(fancy: str, plain: str) -> str:
+    return fancy if "utf" in (sys.stderr.encoding or "").lower() else plain
+
+
 def visible(text: str) -> str:
     """Text from a model, a file or a server, with each control character but newline and tab spelled out."""
     return text.translate(_SPELLED_OUT)
@@ -33,7 +51,7 @@ def visible(text: str) -> str:
 
 def paint(text: str, style: str, stream: TextIO | None = None) -> str:
     """The text in styles such as "bold red", if the stream (stderr unless given) shows them."""
-    if not text or not style or os.environ.get("NO_COLOR") or not is_terminal(stream or sys.stderr):
+    if not text or not style or not has_colour(stream or sys.stderr):
         return text
     return f"\x1b[{';'.join(str(_STYLES[name]) for name in style.split())}m{text}\x1b[0m"
 
@@ -80,7 +98,7 @@ def clip(text: str, columns: int) -> str:
     line = line[: max(columns - 1, 0)]
     while line and width(line) >= columns:
         line = line[:-1]
-    return line + "…"
+    return line + glyph("…", "~")
 
 
 def duration(seconds: float) -> str:

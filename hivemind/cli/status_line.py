@@ -7,7 +7,7 @@ import threading
 import time
 from contextlib import suppress
 
-from hivemind.cli.screen import ERASE_LINE, clip, duration, is_terminal, paint, say, screen_size, write
+from hivemind.cli.screen import ERASE_LINE, clip, duration, glyph, is_terminal, paint, say, screen_size, write
 
 _FRAME_SECONDS = 0.1
 _FIRST_FRAME_SECONDS = 0.25  # a shorter wait would only flicker
@@ -49,7 +49,7 @@ class StatusLine:
     def _tick(self, over: threading.Event) -> None:
         while not over.wait(_FRAME_SECONDS if self._drawn else _FIRST_FRAME_SECONDS):
             seconds = time.monotonic() - self._since
-            frames = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏" if "utf" in sys.stderr.encoding.lower() else "|/-\\"
+            frames = glyph("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏", "|/-\\")
             line = f"{frames[int(seconds / _FRAME_SECONDS) % len(frames)]} {self._what}  {duration(seconds)}"
             self._drawn = True
             write("\r" + paint(clip(f"{line}  {self.aside}".rstrip(), screen_size().columns - 1), "dim") + "\x1b[K")

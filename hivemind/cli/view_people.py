@@ -62,7 +62,7 @@ class PeopleView(View):
         self._on_screen = sys.stdout.isatty()
         self._held = Aside(hold=True) if final_only and not self._on_screen else None
         self.retractable = self._on_screen or final_only
-        self._answer: Page = self._held or (_markdown() if self._on_screen else Pipe())
+        self._answer: Page = self._held or Pipe()
         self._thoughts = Aside()
         self._writing = False  # the answer may have left the cursor in mid-line
         self._routed = events.Routed("", "", "")
@@ -80,6 +80,7 @@ class PeopleView(View):
         self._handlers.get(type(event), self._tool)(event)
 
     def begin(self) -> None:
+        self._turn_page()
         self._wait("choosing a machine")
 
     def pause(self) -> None:
@@ -87,6 +88,14 @@ class PeopleView(View):
         self._thoughts.end()
         self._writing = False
         self._answer.end()
+
+    def _turn_page(self) -> None:
+        """A new reply starts, whatever the last one left open."""
+        self.pause()
+        if self._on_screen:
+            from hivemind.cli.markdown import Markdown
+
+            self._answer = Markdown(sys.stdout)
 
     def _wait(self, what: str) -> None:
         if not self._writing:
@@ -119,7 +128,7 @@ class PeopleView(View):
     def _retracted(self, event: events.Retracted) -> None:
         if self._held:
             self._held.held.clear()
-        self.pause()
+        self._turn_page()
         say(f"Starting the reply again: {event.reason}", "yellow")
 
     def _notice(self, event: events.Notice) -> None:
@@ -134,7 +143,7 @@ class PeopleView(View):
     def _tool(self, event: Event) -> None:
         from hivemind.cli.view_tools import show_tool_event
 
-        self.pause()
+        self._turn_page()
         self._wait(show_tool_event(event))
 
     def _done(self, done: Done) -> None:
@@ -159,9 +168,3 @@ def receipt(done: Done) -> str:
     if reply.prompt_tokens and routed.context:
         parts.append(f"context {(reply.prompt_tokens + reply.tokens) / routed.context:.0%} of {routed.context:,}")
     return f"[{', '.join(filter(None, parts))}]"
-
-
-def _markdown() -> Page:
-    from hivemind.cli.markdown import Markdown
-
-    return Markdown(sys.stdout)

@@ -7,6 +7,7 @@ import io
 import os
 import sys
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import ContextManager, Iterator
 
 if sys.platform == "win32":
@@ -59,6 +60,9 @@ if sys.platform == "win32":
         msvcrt.ungetwch(following)
         return following in "HPMKGOSIQRtsuw"
 
+    def quote(path: str) -> str:
+        return f'"{path}"'
+
     def suspend() -> None:
         """Windows has no job control."""
 
@@ -104,6 +108,11 @@ else:
             raise EOFError
         return keyboard.decoder.decode(data)
 
+    def quote(path: str) -> str:
+        import shlex
+
+        return shlex.quote(path)
+
     def suspend() -> None:
         """What Ctrl-Z does. Returns when the shell resumes this job."""
         import signal
@@ -134,6 +143,7 @@ class Keyboard:
         return _read(self, timeout)
 
 
+@lru_cache(maxsize=None)
 def find_keyboard() -> Keyboard | None:
     """The keyboard of someone who can see a question, even when stdin is a pipe."""
     if not sys.stderr.isatty():
