@@ -118,9 +118,9 @@ class Editor:
         buffer = self._buffer
         start, words = self._suggest(buffer.text[: buffer.cursor]) if self._suggest else (0, [])
         if len(words) == 1:
-            buffer.replace(start, buffer.cursor, words[0] + ("" if words[0].endswith(("/", '/"')) else " "))
+            buffer.replace(start, buffer.cursor, words[0] + ("" if words[0].endswith("/") else " "))
         elif words:
-            shared = os.path.commonprefix(words)
+            shared = os.path.commonprefix(words)  # noqa: RUF071 (by characters, as is meant)
             if shared.startswith(buffer.text[start : buffer.cursor]):
                 buffer.replace(start, buffer.cursor, shared)
             self._hints = _in_columns(words, screen_size().columns - 1)

@@ -10,7 +10,7 @@ from hivemind.cli.screen import paint, visible
 
 _COMMENT_MARKS = {
     r"(?<!\S)#": "python py sh bash zsh shell fish ruby rb perl r yaml yml toml make makefile dockerfile powershell",
-    r"(?<!:)//|/\*": "c h cpp c++ cs csharp java kotlin scala swift go rust rs js jsx javascript ts tsx typescript php json",
+    r"(?<!:)//|/\*": "c h cpp c++ cs csharp java kotlin scala swift go rust rs js jsx javascript ts tsx typescript",
     "--": "sql lua haskell",
 }
 _KEYWORDS = (
@@ -20,7 +20,7 @@ _KEYWORDS = (
     "true True try type use var void while with yield SELECT FROM WHERE JOIN GROUP ORDER BY INSERT UPDATE DELETE CREATE"
 )
 _STRING = r""""(?:\\.|[^"\\])*"|(?<![&<])'(?:\\.|[^'\\])*'"""
-_DIFF_STYLES = {"+++ ": "bold", "--- ": "bold", "@@": "cyan", "+": "green", "-": "red", "\\": "dim"}
+_DIFF_STYLES = {"@@": "cyan", "+": "green", "-": "red", "\\": "dim"}
 
 
 def highlight(line: str, language: str) -> list[Span]:
@@ -36,7 +36,12 @@ def highlight(line: str, language: str) -> list[Span]:
 
 def diff_lines(diff: str) -> list[str]:
     """A unified diff, ready for stderr."""
-    return [paint(visible(line), _diff_style(line)) for line in diff.rstrip("\n").split("\n")]
+    lines = diff.rstrip("\n").split("\n")
+    styles = list(map(_diff_style, lines))
+    for index in range(2, len(lines)):  # a line that is removed may itself start with two dashes
+        if [line[:3] for line in lines[index - 2 : index + 1]] == ["---", "+++", "@@ "]:
+            styles[index - 2 : index] = "bold", "bold"
+    return [paint(visible(line), style) for line, style in zip(lines, styles)]
 
 
 def _diff_style(line: str) -> str:

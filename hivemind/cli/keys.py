@@ -9,6 +9,7 @@ from collections import deque
 from contextlib import contextmanager, suppress
 from typing import Callable, Iterator, NamedTuple
 
+from hivemind.cli.screen import visible, write
 from hivemind.system.console import Keyboard, interrupt_main_thread
 
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
@@ -96,6 +97,19 @@ class Keys:
         while not self.waiting:
             self.waiting += self._read(None)
         return self.waiting.popleft()
+
+    def read_plainly(self) -> str:
+        """A line, for a terminal that cannot move its cursor."""
+        text = ""
+        with self.keyboard.keywise(signals=True):
+            for key in iter(self.next, Key("enter")):
+                if key.name == "eof" and not text:
+                    raise EOFError
+                erasing = key.name == "backspace" and text
+                write("\b \b" if erasing else visible(key.text))
+                text = text[:-1] if erasing else text + key.text
+        write("\n")
+        return text
 
     @contextmanager
     def collecting(self, on_typed: Callable[[str], None]) -> Iterator[None]:

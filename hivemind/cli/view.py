@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import sys
-from typing import Iterable
+from contextlib import nullcontext
+from typing import ContextManager, Iterable
 
 from hivemind import events
 from hivemind.cli.screen import write
@@ -26,7 +27,7 @@ class View:
                 done = event if isinstance(event, Done) else done
         finally:
             getattr(stream, "close", lambda: None)()
-            self.pause()
+            self.end()
         if done is None:
             raise HivemindError("The work ended without an answer.")
         return done
@@ -37,8 +38,15 @@ class View:
     def begin(self) -> None:
         """Work has started."""
 
-    def pause(self) -> None:
-        """Leave the cursor on an empty line until the next event, so that something else can be shown."""
+    def end(self) -> None:
+        """Work is over: leave the cursor on an empty line."""
+
+    def paused(self) -> ContextManager[None]:
+        """For showing something else in the middle of the work."""
+        return nullcontext()
+
+    def show_typed(self, text: str) -> None:
+        """The user has typed this ahead. Called from any thread."""
 
 
 class JsonView(View):

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import sys
-from typing import Any, Callable, Protocol
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Callable, Iterator, Protocol
 
 from hivemind import events
 from hivemind.cli.screen import duration, paint, say, visible, write
 from hivemind.cli.status_line import StatusLine
 from hivemind.cli.view import View
 from hivemind.events import Done, Event
+
+if TYPE_CHECKING:
+    from hivemind.cli.view_tools import ToolView
 
 
 class Page(Protocol):
@@ -58,14 +62,14 @@ class Aside:
 
 class PeopleView(View):
     def __init__(self, final_only: bool) -> None:
-        self.status = StatusLine()
+        self._status = StatusLine()
         self._on_screen = sys.stdout.isatty()
         self._held = Aside(hold=True) if final_only and not self._on_screen else None
         self.retractable = self._on_screen or final_only
         self._answer: Page = self._held or Pipe()
         self._thoughts = Aside()
         self._writing = False  # the answer may have left the cursor in mid-line
-        self._routed = events.Routed("", "", "")
+        self._tools: ToolView | None = None
         self._handlers: dict[type, Callable[[Any], None]] = {
             events.Routed: self._route,
             events.Waiting: lambda event: self._wait(event.what),
@@ -83,15 +87,29 @@ class PeopleView(View):
         self._turn_page()
         self._wait("choosing a machine")
 
-    def pause(self) -> None:
-        self.status.clear()
+    def end(self) -> None:
+        self._pause()
+        if self._tools:
+            self._tools.flush()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._pause()
+        yield
+        self._wait("working")
+
+    def show_typed(self, text: str) -> None:
+        self._status.aside = f"{'queued' if text.endswith(chr(10)) else 'next'}: {text.strip()[-60:]}" if text else ""
+
+    def _pause(self) -> None:
+        self._status.clear()
         self._thoughts.end()
         self._writing = False
         self._answer.end()
 
     def _turn_page(self) -> None:
         """A new reply starts, whatever the last one left open."""
-        self.pause()
+        self._pause()
         if self._on_screen:
             from hivemind.cli.markdown import Markdown
 
@@ -100,20 +118,19 @@ class PeopleView(View):
     def _wait(self, what: str) -> None:
         if not self._writing:
             self._thoughts.end()
-            self.status.set(what)
+            self._status.set(what)
         elif self._on_screen:
-            self.pause()
-            self.status.set(what)
+            self._pause()
+            self._status.set(what)
 
     def _route(self, event: events.Routed) -> None:
-        self._routed = event
         self._wait(f"waiting for {event.model} on {event.machine}")
 
     def _text(self, event: events.Text) -> None:
         if self._held:
             self._wait("writing")
         elif not self._writing:
-            self.status.clear()
+            self._status.clear()
             self._thoughts.end()
             self._writing = True
         self._answer.add(event.text)
@@ -122,7 +139,7 @@ class PeopleView(View):
         if not self.shows_thinking:
             self._wait("thinking")
         elif not self._writing:
-            self.status.clear()
+            self._status.clear()
             self._thoughts.add(event.text)
 
     def _retracted(self, event: events.Retracted) -> None:
@@ -133,23 +150,25 @@ class PeopleView(View):
 
     def _notice(self, event: events.Notice) -> None:
         if self._on_screen:
-            self.pause()
+            self._pause()
         else:  # a newline of ours must not get into the middle of a piped answer
-            self.status.clear()
+            self._status.clear()
             self._thoughts.end()
         say(event.text, "yellow")
         self._wait("waiting")
 
     def _tool(self, event: Event) -> None:
-        from hivemind.cli.view_tools import show_tool_event
+        from hivemind.cli.view_tools import ToolView
 
-        self._turn_page()
-        self._wait(show_tool_event(event))
+        self._tools = self._tools or ToolView(self._status)
+        if not isinstance(event, events.ToolOutput):
+            self._turn_page()
+        self._wait(self._tools.handle(event))
 
     def _done(self, done: Done) -> None:
         if self._held:
             self._held.held.clear()
-        self.pause()
+        self._pause()
         if self._held:
             pipe = Pipe()
             pipe.add(done.reply.text)
