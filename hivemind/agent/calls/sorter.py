@@ -94,7 +94,8 @@ class Sorter:
     def _take_parts(self) -> list[Said | Block]:
         parts: list[Said | Block] = []
         for kind, run in groupby(self._parts, type):
-            parts += run if kind is Block else [kind("".join(part.text for part in run))]  # type: ignore[call-arg]
+            alike = list(run)
+            parts += alike if kind is Block else [kind("".join(part.text for part in alike))]
         self._parts = []
         return [part for part in parts if part.text]
 

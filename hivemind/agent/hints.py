@@ -1,0 +1,81 @@
+"""The files that bear on a prompt, so that a small model starts in the right place instead of guessing a path."""
+
+from __future__ import annotations
+
+import math
+import re
+import time
+from collections import Counter
+from contextlib import suppress
+from typing import Sequence
+
+from hivemind.errors import HivemindError
+from hivemind.tools.workspace import Workspace
+
+BUDGET = 400  # characters
+_MAX_FILES = 8  # where they are not all of the project
+_MAX_PROMPT_CHARS = 4000
+_READ_SECONDS = 0.03
+_MAX_READ_BYTES = 100_000
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+|\d+")
+_PATH = re.compile(r"[\w./-]+")
+_IDENTIFIER = re.compile(r"`([\w.]{3,})|\b([A-Za-z]\w*(?:_[A-Za-z]|[a-z][A-Z])\w*)|\b(\w{3,})\(")
+_DEFINES = r"\b(?:def|class|function|func|fn|struct|interface|type|const) +{0}\b|^{0} *="
+_COMMON = frozenset(
+    _WORD.findall("the and for with that this from are not should make add fix file when what how does use")
+)
+
+# What a file gains by being named in the prompt, and by defining or using an identifier that is.
+_NAMED, _DEFINING, _USING = 100, 12, 3
+
+
+def file_hint(prompt: str, workspace: Workspace) -> str:
+    """Empty if there is nothing useful to say. The time that it takes is bounded, however large the project."""
+    files = [name for name in workspace.files() if name.isprintable()]
+    scores = _scores(prompt[:_MAX_PROMPT_CHARS], files, workspace)
+    ranked = sorted(files, key=lambda name: -scores[name])
+    if sum(len(name) + 2 for name in files) <= BUDGET:
+        return f"Files here: {', '.join(ranked)}" if files else ""
+    best = [name for name in ranked[:_MAX_FILES] if scores[name] > scores[ranked[0]] / 4]
+    if best:
+        return f"Files that may be relevant: {_within_budget(best)}"
+    top_level = dict.fromkeys("".join(name.partition("/")[:2]) for name in files if not name.startswith("."))
+    return f"The project starts with: {_within_budget(sorted(top_level, key=lambda name: name[-1] != '/'))}"
+
+
+def _scores(prompt: str, files: Sequence[str], workspace: Workspace) -> dict[str, float]:
+    wanted, named = _stems(prompt) - _COMMON, {word.strip("./") for word in _PATH.findall(prompt)}
+    sieve = re.compile("|".join(map(re.escape, wanted)) or "$^")
+    shared = {name: _stems(name) & wanted for name in files if sieve.search(name.lower())}
+    spread = Counter(word for words in shared.values() for word in words)
+    scores = dict.fromkeys(files, 0.0)
+    for name, words in shared.items():
+        base = name.rpartition("/")[2]
+        # A rare word says more than a common one, and a file's own name more than its folder's.
+        scores[name] = sum(math.log(1 + len(files) / spread[word]) * (1 + (word in base.lower())) for word in words)
+    for name in files:
+        scores[name] += _NAMED * (name in named or ("." in name and name.rpartition("/")[2] in named))
+    _add_for_content(scores, {"".join(groups) for groups in _IDENTIFIER.findall(prompt)}, workspace)
+    return scores
+
+
+def _add_for_content(scores: dict[str, float], identifiers: set[str], workspace: Workspace) -> None:
+    deadline = time.monotonic() + _READ_SECONDS
+    for name in sorted(scores, key=lambda name: -scores[name]) if identifiers else ():
+        if time.monotonic() > deadline:
+            return
+        with suppress(HivemindError, OSError):
+            text = workspace.read_text(name) if (workspace.root / name).stat().st_size <= _MAX_READ_BYTES else ""
+            for word in filter(text.__contains__, identifiers):
+                scores[name] += _DEFINING if re.search(_DEFINES.format(re.escape(word)), text, re.MULTILINE) else _USING
+
+
+def _stems(text: str) -> set[str]:
+    """So that `rounded`, `rounding` and `rounds` meet."""
+    words = (word.lower() for word in _WORD.findall(text) if len(word) > 2 or word.isdigit())
+    return {word if word in _COMMON else re.sub(r"(?<=...)(?:ing|ed|ers?|es|e|s)$", "", word) for word in words}
+
+
+def _within_budget(names: Sequence[str]) -> str:
+    return (", ".join(names) + ", ")[: BUDGET + 2].rpartition(", ")[0]

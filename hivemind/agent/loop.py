@@ -1,0 +1,192 @@
+"""The agent: it asks the model, runs the tools that it calls, and goes on until it answers."""
+
+from __future__ import annotations
+
+import time
+from contextlib import closing
+from typing import Any, Generator, Iterator, Mapping, Sequence
+
+from hivemind.agent.asking import Asker, Stuck, fault_advice
+from hivemind.agent.briefing import brief
+from hivemind.agent.context import ROOM, Context
+from hivemind.agent.due import call_due
+from hivemind.agent.hints import file_hint
+from hivemind.agent.history import MATERIAL, NUDGE, as_sent, is_prompt, tool_message, user_message
+from hivemind.agent.hooks import Hooks
+from hivemind.agent.progress import Progress
+from hivemind.agent.routing import Router
+from hivemind.agent.session import Session
+from hivemind.cancel import Cancel
+from hivemind.errors import HivemindError, UsageError
+from hivemind.events import Done, Event, Notice, Reply, Routed, ToolFinished, ToolStarted
+from hivemind.fleet import Fleet
+from hivemind.request import Request
+from hivemind.tools.approval import Approval, Approver, Proposal
+from hivemind.tools.toolbox import Toolbox
+
+Events = Generator[Event, None, None]
+
+_MAX_INSISTING = 2  # times in a turn
+_PLANNING = "Plan only: read what you need, change nothing, and answer with a plan."
+
+
+class Agent:
+    """For one thread at a time. To force a route or a model from the start, set it on the session."""
+
+    repairs = True  # the benchmark switches them off to measure them
+
+    def __init__(
+        self,
+        fleet: Fleet,
+        toolbox: Toolbox,
+        session: Session,
+        approve: Approver,
+        *,
+        triage: bool = True,
+        escalate: bool = False,
+        machine: str | None = None,  # this one alone, with no failover
+        options: Mapping[str, Any] = {},  # Ollama's, such as temperature
+    ) -> None:
+        self.fleet, self.toolbox, self.session = fleet, toolbox, session
+        self.think: bool | str | None = None
+        self.read_only = False  # plan mode: every change and command is refused
+        self.router = Router(fleet, session, triage, escalate)
+        self.context = Context(fleet, session, self.request)
+        self.asker = Asker(fleet, session, self.context, self.request)
+        self._approve, self._machine, self._options = approve, machine, options
+        self._hooks = Hooks(fleet.config.hooks, toolbox)
+        self._briefing = brief(toolbox.workspace)
+        self._told: set[str] = set()
+        self._was_refused = False
+
+    def turn(self, prompt: str, images: Sequence[str] = (), cancel: Cancel | None = None) -> Events:
+        """Ends in `Done` or raises. However it ends, the session is saved and every call in it has a result."""
+        started = time.monotonic()
+        try:
+            yield from self._begin(prompt, images)
+            done = yield from self._work(prompt, cancel or Cancel())
+            yield from self._news()
+            yield done._replace(seconds=time.monotonic() - started)
+        finally:
+            self.session.close_open_calls()
+
+    def retry(self, cancel: Cancel | None = None) -> Events:
+        """The last prompt again, without what followed it. Files stay as they are."""
+        messages = self.session.messages
+        last = next((index for index in reversed(range(len(messages))) if is_prompt(messages[index])), None)
+        if last is None:
+            raise UsageError("There is no prompt to retry.")
+        self.session.rewrite(messages[:last])
+        return self.turn(messages[last]["content"], messages[last].get("images", ()), cancel)
+
+    def compact(self, cancel: Cancel | None = None) -> Events:
+        """Like a turn, it ends in `Done`."""
+        started = time.monotonic()
+        if not (yield from self.context.compact(cancel or Cancel())):
+            raise HivemindError("There is nothing to compact.")
+        routed = self.asker.routed._replace(context=self.context.window)
+        yield Done(Reply(prompt_tokens=self.context.used), routed, time.monotonic() - started)
+
+    def add_material(self, text: str) -> None:
+        """Show the model something, such as a command's output, along with the next prompt."""
+        self.session.add(user_message(text, MATERIAL))
+
+    def clear(self) -> None:
+        self.session.clear()
+        self.router.restart()
+
+    def warm(self) -> None:
+        """Have the model loaded and the conversation so far read, in the background."""
+        self.fleet.warm(self.request())
+
+    def request(self) -> Request:
+        """What the model would be sent now."""
+        return Request(
+            [{"role": "system", "content": self._briefing.text}, *map(as_sent, self.session.messages)],
+            self.router.route,
+            self.session.model,
+            self._machine,
+            self.toolbox.schemas,
+            think=self.think,
+            options={"num_predict": self.context.window // 2, **self._options},
+            room=ROOM,
+            retractable=True,
+        )
+
+    def _begin(self, prompt: str, images: Sequence[str]) -> Iterator[Event]:
+        if not prompt.strip():
+            raise UsageError("The prompt is empty.")
+        self._briefing, self._was_refused = brief(self.toolbox.workspace), False
+        self.asker.routed = Routed("", "", "")
+        self.toolbox.history.begin_prompt()
+        message = {**user_message(prompt), **({"images": list(images)} if images else {})}
+        request = self.request()
+        yield from self.router.consider(prompt, request._replace(messages=[request.messages[0], message]))
+        if not self.session.messages and (hint := file_hint(prompt, self.toolbox.workspace)):
+            self.add_material(hint)
+        if self.read_only:
+            self.add_material(_PLANNING)
+        self.session.add(message)
+        yield from self._news()
+
+    def _work(self, prompt: str, cancel: Cancel) -> Generator[Event, None, Done]:
+        progress = Progress()
+        while True:
+            try:
+                if (yield from self.context.make_room(cancel)):
+                    progress.forget()
+                done = yield from self._ask(prompt, progress, cancel)
+                if not done.reply.calls:
+                    return done
+                progress.note(done.reply.calls, (yield from self._act(done.reply, cancel)))
+                if progress.dead_end:
+                    raise Stuck(progress.dead_end)
+                if self.repairs and (advice := fault_advice(done.reply.fault) if done.reply.fault else progress.advice):
+                    self.session.add(user_message(advice, NUDGE))
+            except Stuck as reason:
+                yield self._escalate(reason)
+                progress = Progress()
+
+    def _ask(self, prompt: str, progress: Progress, cancel: Cancel) -> Generator[Event, None, Done]:
+        if not self.repairs:
+            return (yield from self.asker.ask_plainly(cancel))
+        done = yield from self.asker.ask(cancel)
+        may_insist = not (self.read_only or self._was_refused or progress.insisted >= _MAX_INSISTING)
+        if not done.reply.calls and may_insist and (reason := call_due(prompt, done.reply.text, progress)):
+            progress.insisted += 1
+            return (yield from self.asker.insist(reason, cancel)) or done
+        return done
+
+    def _act(self, reply: Reply, cancel: Cancel) -> Generator[Event, None, list[ToolFinished]]:
+        """The calls are in the saved session already, so after a crash they are known to have been begun."""
+        results = []
+        for call in reply.calls:
+            yield ToolStarted(*call)
+            run = self.toolbox.run(call, self._decide, cancel, self.context.result_chars(len(reply.calls)))
+            with closing(self._hooks.around(call, run, cancel)) as events:
+                for event in events:
+                    if isinstance(event, ToolFinished):
+                        self.session.add(tool_message(call.name, event.text))
+                        results.append(event)
+                    yield event
+        return results
+
+    def _decide(self, proposal: Proposal) -> Approval:
+        if self.read_only and proposal.kind != "read":
+            return Approval(False, "plan", _PLANNING)
+        approval = self._approve(proposal)
+        self._was_refused |= not approval.granted
+        return approval
+
+    def _escalate(self, reason: Stuck) -> Notice:
+        request = self.request()
+        notice = self.router.stronger(request._replace(messages=request.messages[:1]), self.asker.routed.model)
+        if notice is None:
+            kept = "The session is saved: say" if self.session.save() else "Say"
+            raise Stuck(f"Stopped: {reason}. {kept} how to go on, or use a stronger model.") from None
+        return notice
+
+    def _news(self) -> Iterator[Notice]:
+        fresh = [problem for problem in self._briefing.problems if problem not in self._told]
+        self._told.update(fresh)
+        return map(Notice, filter(None, (*fresh, self.session.take_news())))
