@@ -1,0 +1,4 @@
+from hivemind.cli.install import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())
