@@ -5,6 +5,8 @@ from hypothesis import settings
 
 from support.user import User
 
+pytest_plugins = ["support.real"]
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 
