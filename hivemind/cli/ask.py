@@ -43,7 +43,7 @@ def explain(fleet: Fleet, args: Namespace) -> int:
     else:
         from hivemind.cli.status import explanation
 
-        put(explanation(plan, why) + "\n")
+        put(explanation(plan, why))
     return 0
 
 

@@ -63,7 +63,8 @@ def _status(args: Namespace) -> int:
     from hivemind.cli.status import status_text
     from hivemind.fleet.overview import overview
 
-    put((json.dumps(overview(_fleet(args))) if args.json else status_text(_fleet(args))) + "\n")
+    fleet = _fleet(args)
+    put(json.dumps(overview(fleet)) if args.json else status_text(fleet))
     return 0
 
 

@@ -45,7 +45,7 @@ def _machine_lines(machine: Json) -> Iterator[str]:
         (name, _loaded(machine["contexts"].get(name)), _speed(machine["speeds"].get(name)))
         for name in machine["models"]
     ]
-    yield from _table(rows or [("no models",)])
+    yield from _table(rows) or ["  no models"]
 
 
 def _loaded(context: int | None) -> str:
