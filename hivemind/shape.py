@@ -57,11 +57,11 @@ def _kind_of(shape: Any) -> Any:
 
 
 def _check_keys(value: Json, shape: Json, where: str) -> None:
+    known = {key.rstrip("?"): item_shape for key, item_shape in shape.items()}
     for key, item in value.items():
-        item_shape = shape.get(key) or shape.get(f"{key}?")
-        if item_shape is None:
-            raise Mistake(where, f'unknown key "{key}".{did_you_mean(key, (known.rstrip("?") for known in shape))}')
-        check(item, item_shape, f"{where}.{key}" if where else key)
+        if key not in known:
+            raise Mistake(where, f'unknown key "{key}".{did_you_mean(key, known)}')
+        check(item, known[key], f"{where}.{key}" if where else key)
     for key in shape:
         if key not in value and not key.endswith("?"):
             raise Mistake(where, f'"{key}" is missing.')

@@ -28,7 +28,8 @@ def decode(data: bytes, errors: str = "replace") -> str:
 
 
 def is_binary(text: str) -> bool:
-    return "\0" in text
+    """Bytes that open with a zero decode as UTF-16, and then show as a control character in place of the NUL."""
+    return "\0" in text or "" < text[:1] < "\a"
 
 
 def write_atomic(path: Path, data: bytes, mode: int | None = None) -> None:
