@@ -33,14 +33,20 @@ class Server:
     ) -> Json:
         """GET, or POST if there is a body."""
         with self._response(path, body, timeout, cancel or Cancel()) as response:
-            return parse_object(_bounded(response.read(MAX_BODY_BYTES + 1)))
+            data = bytearray()
+            # In blocks: before Python 3.10, one read up to the limit would allocate all of it first.
+            for block in iter(lambda: response.read(1 << 16), b""):
+                data += block
+                _check_size(data)
+            return parse_object(data)
 
     def lines(self, path: str, body: Json, cancel: Cancel | None = None) -> Iterator[bytes]:
         """POST, and yield each line that is not blank. No time limit: a machine that is loading is silent too."""
         cancel = cancel or Cancel()
         with self._response(path, body, None, cancel) as response:
             for line in iter(lambda: response.readline(MAX_BODY_BYTES + 1), b""):
-                if not line.endswith(b"\n") and _is_cut(_bounded(line)):
+                _check_size(line)
+                if not line.endswith(b"\n") and _is_cut(line):
                     raise Crashed("the answer broke off")
                 if line.strip():
                     yield line
@@ -63,7 +69,7 @@ class Server:
                 connection.request("GET" if data is None else "POST", address.path + path, data, self._headers())
                 with connection.getresponse() as response:
                     if response.status != 200:
-                        raise from_error_body(response.status, response.read(1 << 20))
+                        raise from_error_body(response.status, response.read(1 << 18))
                     yield response
         except (OSError, UnicodeError, http.client.HTTPException) as error:
             cancel.check()
@@ -82,7 +88,7 @@ class Server:
         return headers
 
 
-def parse_object(data: bytes) -> Json:
+def parse_object(data: bytes | bytearray) -> Json:
     try:
         value = json.loads(data.decode(errors="replace"))
     except (ValueError, RecursionError):
@@ -98,10 +104,9 @@ def field(source: Any, key: str, default: Any) -> Any:
     return value if type(value) is type(default) else default
 
 
-def _bounded(data: bytes) -> bytes:
+def _check_size(data: bytes | bytearray) -> None:
     if len(data) > MAX_BODY_BYTES:
         raise MachineError(f"its reply is over the limit of {MAX_BODY_BYTES >> 20} MiB")
-    return data
 
 
 def _is_cut(last_line: bytes) -> bool:

@@ -18,7 +18,7 @@ from hivemind.storage import decode, home
 START_SECONDS = 15.0
 
 # Markdown may dress the line up: **Recommended:** `phi4:14b` is best.
-_RECOMMENDED = re.compile(r"^[\W\d_]*Recommended[*_ ]*:[*_`\"' \t]*(\w(?:[\w./:-]*[^\W_])?)", re.I | re.M)
+_RECOMMENDED = r"(?im)^[\W\d_]*Recommended[*_ ]*:[*_`\"' \t]*(\w(?:[\w./:-]*[^\W_])?)"
 
 
 def recommended_model() -> str | None:
@@ -26,7 +26,7 @@ def recommended_model() -> str | None:
     name = socket.gethostname()
     for page in (name, name.partition(".")[0]):
         with suppress(OSError):
-            line = _RECOMMENDED.search(decode((folder / f"{page}.md").read_bytes()))
+            line = re.search(_RECOMMENDED, decode((folder / f"{page}.md").read_bytes()))
             return line[1] if line else None
     return None
 

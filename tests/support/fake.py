@@ -226,7 +226,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self.respond(refusal)
         with fake.slots:
             load_seconds = self.load(model, context)
-            chat.cached_tokens = len(os.path.commonprefix([fake.cache.get(model.name, ""), prompt])) // 4
+            chat.cached_tokens = _shared_start(fake.cache.get(model.name, ""), prompt) // 4
             prompt_seconds = (chat.prompt_tokens - chat.cached_tokens) / fake.prompt_speed
             self.pause(prompt_seconds)
             fake.cache[model.name] = prompt
@@ -335,6 +335,10 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in {"Content-Type": "application/json", **headers}.items():
             self.send_header(name, str(value))
         self.end_headers()
+
+
+def _shared_start(one, other):
+    return len(os.path.commonprefix([one, other]))  # noqa: RUF071 - these are prompts, not paths
 
 
 def _words(text):
