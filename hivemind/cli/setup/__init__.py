@@ -43,7 +43,7 @@ def set_up(config: Config, model: str | None) -> str:
             _fetch_named(ollama, model)
         else:
             model = _fetch_starter(ollama, _starter(config))
-    if model in trial.MODELS:
+    if model_key(model) in map(model_key, trial.MODELS):
         say(f"{model} is only good for a trial. For real work: hm --setup -m {_starter(config)}", "yellow")
     return model
 

@@ -92,7 +92,7 @@ def _hand_over(ollama: Ollama, file: RemoteFile, path: Path, progress: Progress)
     content = _counted(path, lambda done: progress.update(path.name, done, file.size, "copying to Ollama"))
     # Ollama hangs up on the upload of a file that it has, so it is asked first.
     if _blob_request(ollama, "HEAD", digest)[0] != 200:
-        status, body = _blob_request(ollama, "POST", digest, content)
+        status, body = _blob_request(ollama, "POST", digest, content, file.size)
         if status not in (200, 201):
             raise HivemindError(f"Ollama did not take {path.name}: {from_error_body(status, body)}")
     progress.remove(path.name)
@@ -100,13 +100,13 @@ def _hand_over(ollama: Ollama, file: RemoteFile, path: Path, progress: Progress)
 
 
 def _blob_request(
-    ollama: Ollama, method: str, digest: str, content: Iterator[bytes] | None = None
+    ollama: Ollama, method: str, digest: str, content: Iterator[bytes] | None = None, size: int = 0
 ) -> tuple[int, bytes]:
-    address = ollama.server.machine.address
+    address, headers = ollama.server.machine.address, {"User-Agent": USER_AGENT, "Content-Length": str(size)}
     connect = http.client.HTTPSConnection if address.tls else http.client.HTTPConnection
     try:
         with closing(connect(address.host, address.port, timeout=_UPLOAD_SILENCE_SECONDS)) as connection:
-            connection.request(method, f"{address.path}/api/blobs/{digest}", content, {"User-Agent": USER_AGENT})
+            connection.request(method, f"{address.path}/api/blobs/{digest}", content, headers)
             response = connection.getresponse()
             return response.status, response.read(1 << 16)
     except (OSError, http.client.HTTPException) as error:
