@@ -14,7 +14,6 @@ _CHOICES = "[y]es / [n]o / [v]iew diff"
 _PREVIEW_LINES = 60
 _TRUSTED_PREVIEW_LINES = 20
 
-_PLANNING = "This is plan mode, which only reads. Do not try again: give your plan as the answer."
 _NOBODY = "Nobody can approve it here. Do not try again: say what you would have done."
 
 
@@ -23,14 +22,11 @@ class Gate:
 
     def __init__(self, prompt: Prompt, view: View, trust: bool) -> None:
         self.trust = trust
-        self.planning = False
         self.unanswered = False  # something was refused only because nobody could be asked
         self.always: set[tuple[str, str]] = set()
         self._prompt, self._view = prompt, view
 
     def __call__(self, proposal: Proposal) -> Approval:
-        if self.planning and proposal.kind != "read":
-            return Approval(False, "plan", _PLANNING)
         with self._view.paused():
             if not proposal.secret and (self.trust or _scope(proposal) in self.always):
                 _show_diff(proposal.diff, _TRUSTED_PREVIEW_LINES, "/diff shows them")

@@ -45,6 +45,7 @@ def mentioned(prompt: str) -> list[Attachment]:
         if name in found or not (quoted or _is_file(name) or re.fullmatch(r"[\w~./\\-]*(/[\w.-]*|\.\w{1,4})", name)):
             continue
         try:
+            _refuse_link_out(name)
             found[name] = read_attachment(name)
             say(f"Attached {name}.", "dim")
         except UsageError as error:
@@ -64,6 +65,14 @@ def fenced(title: str, text: str) -> str:
     """Text under a title, in a fence that nothing in the text can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("```+", text))])
     return f"{title}:\n{fence}\n{text.rstrip(os.linesep)}\n{fence}"
+
+
+def _refuse_link_out(name: str) -> None:
+    """In a cloned project, a harmless name may be a link to the user's keys."""
+    here, path = os.path.join(os.getcwd(), ""), os.path.abspath(os.path.expanduser(name))
+    real = os.path.realpath(path)
+    if path.startswith(here) and not real.startswith(os.path.join(os.path.realpath(here), "")):
+        raise UsageError(f"Not attached: {name} is a link to {real}. Name that file if you mean it.")
 
 
 def _is_file(name: str) -> bool:

@@ -7,6 +7,7 @@ until its look is certain: a word until it ends, a span until it closes, a line 
 from __future__ import annotations
 
 import re
+from textwrap import dedent
 from typing import TextIO
 
 from hivemind.cli.highlight import highlight
@@ -89,7 +90,7 @@ class Markdown:
     def _code_line(self, line: str) -> None:
         if self._spilled or len(line) > _MAX_HELD_CODE:
             self._out.append(visible(line) + "\n")
-        elif line.strip().startswith(self._fence) and not line.strip().strip(self._fence[0]):
+        elif _closes(line, self._fence):
             self._fence = ""
             self._rule()
         else:
@@ -200,3 +201,22 @@ def table_rows(lines: list[str], columns: int, coloured: bool) -> list[list[Span
         rows.append(spans[:-1])
     header = [(text, f"bold {style}" if text.strip() else "") for text, style in rows[0]]
     return [header, [("  ".join(glyph("─", "-") * room for room in widest), "dim")], *rows[1:]]
+
+
+def code_blocks(text: str) -> list[str]:
+    blocks: list[list[str]] = []
+    fence = ""
+    for line in text.split("\n"):
+        opening = _FENCE.match(line)
+        if not fence and opening:
+            fence = opening[1]
+            blocks.append([])
+        elif fence and _closes(line, fence):
+            fence = ""
+        elif fence:
+            blocks[-1].append(line)
+    return [dedent("\n".join(block)) for block in blocks]
+
+
+def _closes(line: str, fence: str) -> bool:
+    return line.strip().startswith(fence) and not line.strip().strip(fence[0])

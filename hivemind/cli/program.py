@@ -18,7 +18,7 @@ from hivemind.system.console import prepare_streams, stdin_is_keyboard
 
 MAX_INPUT_BYTES = 64 * 2**20
 SHELLS = ("bash", "zsh", "fish")
-EFFORTS = {"on": True, "off": False, "low": "low", "medium": "medium", "high": "high"}
+EFFORTS: dict[str, bool | str] = {"on": True, "off": False, "low": "low", "medium": "medium", "high": "high"}
 
 _SILENT_PIPE_SECONDS = 3
 _CLOSED_PIPE = 141  # as a shell reports a program that SIGPIPE ended

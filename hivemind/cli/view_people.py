@@ -180,7 +180,7 @@ class PeopleView(View):
 
 def receipt(done: Done) -> str:
     reply, routed = done.reply, done.routed
-    parts = [routed.route, f"{routed.model} on {routed.machine}", duration(done.seconds)]
+    parts = [routed.route, routed.model and f"{routed.model} on {routed.machine}", duration(done.seconds)]
     if reply.tokens and reply.generate_seconds:
         speed = reply.tokens / reply.generate_seconds
         parts.append(f"{speed:.{0 if speed >= 10 else 1}f} tokens/s")

@@ -1,0 +1,89 @@
+"""An `hmc` session: the agent, its tools and the user, put together."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Iterable
+
+from hivemind import __version__
+from hivemind.agent.loop import Agent
+from hivemind.agent.session import Session
+from hivemind.agent.store import Store
+from hivemind.cli.approval import Gate
+from hivemind.cli.commands import COMMON
+from hivemind.cli.hmc_commands import AGENT_COMMANDS
+from hivemind.cli.hmc_sessions import SESSION_COMMANDS, offer_latest
+from hivemind.cli.loop import Loop
+from hivemind.cli.screen import say
+from hivemind.cli.view import open_view
+from hivemind.config import Config
+from hivemind.events import Done
+from hivemind.fleet import Fleet
+from hivemind.request import Message
+from hivemind.tools.toolbox import Toolbox
+
+_COMMANDS = {**AGENT_COMMANDS, **SESSION_COMMANDS, **COMMON}
+
+
+class Workbench(Loop):
+    commands = _COMMANDS
+
+    def __init__(self, config: Config, args: Namespace, cleanup: ExitStack) -> None:
+        self.root = Path.cwd()
+        self.store = Store(self.root)
+        super().__init__(Fleet(config), args, open_view(args.json, final_only=args.one_shot), Session(self.store))
+        self.session.route, self.session.model = args.route, args.model
+        self.gate = Gate(self.prompt, self.view, args.trust)
+        self.toolbox = Toolbox(self.root, config.commands, sandbox=not args.no_sandbox)
+        self.agent = Agent(
+            self.fleet, self.toolbox, self.session, self.gate, triage=not args.no_triage, escalate=args.escalate
+        )
+        self.agent.read_only = args.plan
+        self.takes_typing = not args.one_shot
+
+    @property
+    def label(self) -> str:
+        return "(plan) You: " if self.agent.read_only else "You: "
+
+    def start(self) -> None:
+        if not self.args.one_shot:
+            say(f"hmc {__version__} in {self.root.name or self.root}. /help lists the commands. Ctrl-D leaves.", "dim")
+        if self.toolbox.shell.sandbox is None:
+            why = "--no-sandbox" if self.args.no_sandbox else "This system offers no sandbox"
+            say(f"{why}: commands run unconfined, and can change any file that you can.", "yellow")
+        offer_latest(self)
+
+    def warm(self) -> None:
+        self.agent.think = self.think
+        self.agent.warm()
+
+    def answer(self, message: Message, words: str) -> Done:
+        self.agent.think = self.think
+        return self.show(self.agent.turn(message["content"], message.get("images", ())))
+
+    def ask_again(self) -> None:
+        self.agent.think = self.think
+        self.show(self.agent.retry())
+
+    def compact(self) -> None:
+        self.show(self.agent.compact())
+
+    def choose_route(self, route: str | None) -> None:
+        if route:
+            self.agent.router.use_route(route)
+            self.warm()
+        else:
+            self.session.route = self.session.model = None
+
+    def choose_model(self, model: str) -> None:
+        self.agent.router.use_model(model)
+        self.warm()
+
+    def clear(self) -> None:
+        self.agent.clear()
+        self.gate.always.clear()
+
+    def files(self) -> Iterable[str]:
+        return self.toolbox.workspace.files()
