@@ -1,0 +1,86 @@
+"""The process that searches: it reads its job from stdin, and prints each matching line as soon as it is found."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from itertools import compress, islice
+from pathlib import Path
+from typing import Iterator
+
+from hivemind.storage import decode, is_binary
+from hivemind.tools.literals import required_literals
+from hivemind.tools.secrets import holds_private_key, is_secret_name
+from hivemind.tools.tree import walk
+
+_FIRST_READ = 1 << 16
+_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+_WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
+_PIECE = 200  # characters shown of one line
+
+
+def main() -> None:
+    job = json.load(sys.stdin.buffer)
+    lines = Scanner(job["pattern"], job["max_bytes"]).search(Path(job["root"]), Path(job["start"]))
+    for line in islice(lines, job["most"]):
+        sys.stdout.buffer.write(f"{line}\n".encode(errors="replace"))
+        sys.stdout.buffer.flush()
+
+
+class Scanner:
+    """It opens files relative to the working directory, which must be the project's root."""
+
+    def __init__(self, pattern: str, max_bytes: int) -> None:
+        self._regex, self._max_bytes = re.compile(pattern), max_bytes
+        self._any_case = bool(self._regex.flags & re.IGNORECASE)
+        self._literals = [(text.lower() if self._any_case else text).encode() for text in required_literals(pattern)]
+
+    def search(self, root: Path, start: Path) -> Iterator[str]:
+        if not start.is_dir():  # the caller has had it approved, if it is a secret
+            yield from self._matches(start.relative_to(root).as_posix(), decode(start.read_bytes()))
+            return
+        for folder, names in walk(root, start):
+            for path in sorted(map(folder.__add__, names)):
+                try:
+                    text = self._text_that_may_match(path)
+                except OSError as error:
+                    yield f"[{path} was not searched: {error.strerror}]"
+                    continue
+                if text and not (is_binary(text) or is_secret_name(path) or holds_private_key(text)):
+                    yield from self._matches(path, text)
+
+    def _text_that_may_match(self, path: str) -> str:
+        """Most files are ruled out by their bytes, with three system calls and no decoding."""
+        descriptor = os.open(path, _READING)
+        try:
+            data = os.read(descriptor, _FIRST_READ)
+            if len(data) == _FIRST_READ:
+                data = self._whole(descriptor, data)
+        finally:
+            os.close(descriptor)
+        haystack = data.lower() if self._any_case else data
+        for literal in self._literals:
+            if literal in haystack:
+                return decode(data)
+        return decode(data) if data.startswith(_WIDE_MARKS) else ""
+
+    def _whole(self, descriptor: int, start: bytes) -> bytes:
+        if b"\0" in start and not start.startswith(_WIDE_MARKS):
+            return b""
+        if os.fstat(descriptor).st_size > self._max_bytes:
+            raise OSError(0, f"it is over {self._max_bytes // 10**6} MB")
+        with open(descriptor, "rb", closefd=False) as file:
+            return start + file.read()
+
+    def _matches(self, path: str, text: str) -> Iterator[str]:
+        lines = text.replace("\r\n", "\n").split("\n")
+        if not lines[-1]:
+            lines.pop()
+        for number, line in compress(enumerate(lines, 1), map(self._regex.search, lines)):
+            yield f"{path}:{number}:{line if len(line) <= _PIECE else self._piece(line)}"
+
+    def _piece(self, line: str) -> str:
+        start = max(0, next(self._regex.finditer(line)).start() - _PIECE // 4)
+        return f"{'...' * bool(start)}{line[start : start + _PIECE]}... [cut from {len(line)} characters]"
