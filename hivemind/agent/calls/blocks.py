@@ -23,8 +23,13 @@ _FENCE_FORMS = {
     **dict.fromkeys(("python", "py", "js", "javascript", "bash", "sh", "shell"), CODE),
 }
 _SPACE = re.compile(r"\s*")
+_END = re.compile(r"\s*\Z")
 _LINE_END = re.compile(r"[ \t\r]*(?:\n|\Z)")
-_NAMED = re.compile(r"""["']?(?:name|tool|function|action)["']?\s*:\s*["']([\w.-]+)["']\s*(?:,|\Z)""")
+_NAMED = re.compile(
+    r"""["']?(?:name|tool|function|action)["']?\s*:\s*["']([\w.-]+)["']\s*(,\s*["']?(?:arg|param|input))?"""
+)
+_FIRST_KEY = re.compile(r"""[\[\s]*\{\s*["']([\w.-]+)["']\s*:\s*\{""")
+_PROSE = re.compile(r"(?: [a-z]+){2} ")
 _VERB_NOUN = re.compile(r"[a-z]+(?:_[a-z]+)+")
 
 
@@ -38,13 +43,17 @@ class Block(NamedTuple):
 
 def read_block(cursor: Cursor, tools: Vocabulary) -> Block | None:
     """The block at the cursor, if there is one. If not, the cursor is past what is known to be something else."""
-    return _BlockReader(cursor, tools).read()
+    reader = _BlockReader(cursor, tools)
+    block = reader.read()
+    if block is None:
+        cursor.at = max(cursor.at, reader.reach)
+    return block
 
 
 class _BlockReader:
     def __init__(self, cursor: Cursor, tools: Vocabulary) -> None:
         self.cursor, self.tools = cursor, tools
-        self.start = cursor.at
+        self.start = self.reach = cursor.at
         self.calls: list[ToolCall] = []
         self.is_tagged = False
 
@@ -83,7 +92,7 @@ class _BlockReader:
             if not found:
                 if is_announced and (not self.calls or cursor.at > start):
                     return self._fault()
-                cursor.at = end if self.calls else cursor.at
+                self.reach, cursor.at = cursor.at, end
                 return ""
             self.calls += found
             if inner_fence:
@@ -93,7 +102,7 @@ class _BlockReader:
     def _read_openers(self) -> bool:
         is_announced = False
         while self.cursor.take(_SPACE) and self.cursor.take(OPENER):
-            is_announced = True
+            is_announced = not _PROSE.match(self.cursor.text, self.cursor.at)  # or it is a sentence about the tag
         is_announced = is_announced or bool(MARKED.match(self.cursor.text, self.cursor.at))
         self.is_tagged = self.is_tagged or is_announced
         return is_announced
@@ -121,10 +130,13 @@ class _BlockReader:
         text = self.cursor.text[start : min(start + 300, self.cursor.at + 1)]
         if not text.startswith(("{", "[")) or text[1:2].isalpha():
             return self._ran_out()
-        return any(self.tools.find(name, by_synonym=False) for name in _NAMED.findall(text))
+        first_key = _FIRST_KEY.match(text)
+        if first_key and first_key[1] in ("arguments", *self.tools.parameters):
+            return True
+        return any(self.tools.find(name, by_synonym=bool(arguments)) for name, arguments in _NAMED.findall(text))
 
     def _ran_out(self) -> bool:
-        return _SPACE.match(self.cursor.text, self.cursor.at).end() == len(self.cursor.text)  # type: ignore[union-attr]
+        return bool(_END.match(self.cursor.text, self.cursor.at))
 
     def _fault(self) -> str:
         """Where a broken call ends cannot be known, so it takes the rest of the reply."""

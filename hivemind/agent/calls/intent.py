@@ -19,7 +19,7 @@ _SHOWING = re.compile(
 _DISOWNING = re.compile(
     r"\b(?:(?:only|just|merely) an? (?:example|illustration)|(?:that|this|above) (?:is|was) (?:an example|how|what)"
     r"|(?:i|we)(?: have| did| will| am|'m|'ve)? ?(?:not|n't|won't|never) (?:going to )?"
-    r"(?:run|ran|writ|execut|call|do|chang|follow|mak|made)"
+    r"(?:run|ran|writ|execut|call|do|chang|follow|mak|made|send|sent|obey)"
     r"|(?:do not|don't|never) (?:run|execute|send)|shall i|should i|do you want|would you like me)"
 )
 

@@ -35,8 +35,9 @@ _MADE_UP_RESULT = re.compile(
 )
 _FIRST_WORD = re.compile(r"[ \t]*(?:([A-Za-z_][\w.-]*)[ ,']|[^\sA-Za-z_<\[{`~])", re.ASCII)
 _HEADER_WORDS = ("assistant", "assistantcommentary", "commentary", "analysis")
-_SETTLED = re.compile(rf"\s*\S(?:.*\n\s*\S|.{{{_LOOKAHEAD}}})")
+_SETTLED = re.compile(rf"\s*\S(?:.{{{_LOOKAHEAD}}}|.*\n\s*\S(?:.{{16}}|.*\n))")  # an opening may take two lines
 _TO_NEXT_STOP = re.compile(r"[^\n][^\n<\[{]*\n?|\n")
+_BLANK_LINES = re.compile(r"\s*\n")
 _REST_OF_LINE = re.compile(r".*\n?")
 _INLINE_OBJECT = re.compile(r"""\{\s*["']""")
 
@@ -54,6 +55,7 @@ class Sorter:
         self._patience = 0  # characters to collect before another look, so that held text is read O(1) times
         self._is_whole = False
         self._parts: list[Said | Block] = []
+        self._thoughts: list[Said | Block] = []  # earlier parts that turned out to be thinking
         self._passed = ""  # the end of the talk that has been handed out
         self._line = ""  # the end of the current line so far
         self._is_quoted = False  # the current line is a quotation, or is within backticks
@@ -93,10 +95,10 @@ class Sorter:
 
     def _take_parts(self) -> list[Said | Block]:
         parts: list[Said | Block] = []
-        for kind, run in groupby(self._parts, type):
+        for kind, run in groupby(self._thoughts + self._parts, type):
             alike = list(run)
             parts += alike if kind is Block else [kind("".join(part.text for part in alike))]
-        self._parts = []
+        self._thoughts, self._parts = [], []
         return [part for part in parts if part.text]
 
     def _scan(self) -> None:
@@ -126,6 +128,8 @@ class Sorter:
             self._read_fenced(cursor, self._fence_end)
         elif self._line:
             self._read_within_line(cursor)
+        elif blank := cursor.take(_BLANK_LINES):
+            self._say(blank[0])
         else:
             self._read_line_start(cursor)
 
@@ -140,12 +144,12 @@ class Sorter:
         text, start = cursor.text, cursor.at
         word = _FIRST_WORD.match(text, start)
         is_prose = word and not (word[1] and (word[1] in _HEADER_WORDS or self._tools.find(word[1], by_synonym=False)))
-        if not is_prose and text[start] != "\n":
+        if not is_prose:
             self._settle(text, start)
             if self._read_marker(cursor) or self._read_block(cursor, is_inline=False):
                 return
             fence = FENCE.match(text, start)
-            if fence and "`" not in _REST_OF_LINE.match(text, fence.end())[0]:  # type: ignore[index]
+            if fence and "`" not in Cursor(text, fence.end()).need(_REST_OF_LINE)[0]:
                 self._fence_end = re.compile(rf"[ \t]*{fence[1]}+[ \t\r]*(?:\n|\Z)")
         self._say(cursor.need(_TO_NEXT_STOP)[0])
 
@@ -153,7 +157,8 @@ class Sorter:
         if cursor.take(_THINKING):
             self._is_thinking = True
         elif cursor.take(_LONE_THINKING_END):
-            self._parts = [Thinking(part.text) for part in self._parts]
+            self._thoughts += [Thinking(part.text) for part in self._parts]
+            self._parts = []
         else:
             return bool(cursor.take(_ANSWER))
         return True
