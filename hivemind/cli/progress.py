@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sys
 import threading
-import time
 from collections import deque
+from time import monotonic
 
 from hivemind.cli.screen import clip, duration, is_terminal, say, screen_size, write
 
@@ -69,7 +69,7 @@ class Progress:
 
     def update(self, name: str, done: float, total: float = 0, note: str = "") -> None:
         with self._lock:
-            now, new = time.monotonic(), name not in self._bars
+            now, new = monotonic(), name not in self._bars
             bar = self._bars.setdefault(name, Bar())
             urgent = new or note != bar.note or bar.done < total <= done
             bar.move(done, total, note, now)
@@ -88,6 +88,15 @@ class Progress:
             say(text, style)
             self._draw()
 
+    def put(self, text: str) -> None:
+        """Whole lines for stdout, which may be the same screen. They must be safe to show as they are."""
+        with self._lock:
+            shared = sys.stdout.isatty()
+            write(self._erasure() if shared else "")
+            write(text, sys.stdout)
+            if shared:
+                self._draw()
+
     def _erasure(self) -> str:
         rows, self._rows = self._rows, 0
         return f"\r\x1b[{rows}A\x1b[J" if rows else ""
@@ -100,7 +109,7 @@ class Progress:
         widest = max((len(name) for name, _ in bars), default=0)
         rows = [clip(f"{name:{widest}}  {bar.text(self._unit)}".rstrip(), columns - 1) + "\n" for name, bar in bars]
         write(self._erasure() + "".join(rows))
-        self._rows, self._drawn_at = len(rows), time.monotonic()
+        self._rows, self._drawn_at = len(rows), monotonic()
 
 
 def _amount(number: float, unit: str) -> str:
