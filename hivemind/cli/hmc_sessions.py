@@ -11,6 +11,7 @@ from hivemind.agent.store import OFFERED_SECONDS
 from hivemind.cli.loop import Command
 from hivemind.cli.screen import clip, say, screen_size
 from hivemind.errors import HivemindError, UsageError
+from hivemind.system.sandbox import sandbox_name
 
 if TYPE_CHECKING:
     from hivemind.cli.workbench import Workbench
@@ -72,14 +73,13 @@ def _resume(bench: Workbench, number: str) -> None:
 
 def _session(bench: Workbench, _: str) -> None:
     session, context, gate = bench.session, bench.agent.context, bench.gate
-    sandbox = bench.toolbox.shell.sandbox
     standing = ", ".join(subject or "all edits" for _, subject in sorted(gate.always))
     rows = {
         "Model" if session.model else "Route": session.model or session.route or "chosen by the first prompt",
         "Messages": f"{len(session.messages)}, of which {sum(map(is_prompt, session.messages))} prompts",
         "Context": f"about {context.used:,} of {context.window:,} tokens ({context.used / context.window:.0%})",
         "Approved": "all but secrets (--trust)" if gate.trust else standing or "nothing in advance",
-        "Sandbox": sandbox.name if sandbox else "none",
+        "Sandbox": "none (--no-sandbox)" if bench.args.no_sandbox else sandbox_name() or "none on this system",
         "Saved in": bench.store.path or "nowhere yet",
     }
     say("\n".join(f"{name:10}{value}" for name, value in rows.items()))

@@ -22,6 +22,7 @@ from hivemind.config import Config
 from hivemind.events import Done
 from hivemind.fleet import Fleet
 from hivemind.request import Message
+from hivemind.system.sandbox import describe_sandbox, sandbox_name
 from hivemind.tools.toolbox import Toolbox
 
 _COMMANDS = {**AGENT_COMMANDS, **SESSION_COMMANDS, **COMMON}
@@ -50,9 +51,10 @@ class Workbench(Loop):
     def start(self) -> None:
         if not self.args.one_shot:
             say(f"hmc {__version__} in {self.root.name or self.root}. /help lists the commands. Ctrl-D leaves.", "dim")
-        if self.toolbox.shell.sandbox is None:
-            why = "--no-sandbox" if self.args.no_sandbox else "This system offers no sandbox"
-            say(f"{why}: commands run unconfined, and can change any file that you can.", "yellow")
+        if self.args.no_sandbox:
+            say("--no-sandbox: commands run unconfined, and can change whatever you can.", "yellow")
+        elif sandbox_name() is None:
+            say(describe_sandbox(), "yellow")
         offer_latest(self)
 
     def warm(self) -> None:
