@@ -5,12 +5,12 @@ from __future__ import annotations
 from argparse import Namespace
 from pathlib import Path
 
-from hivemind.cli.attachments import read_attachment, user_message
+from hivemind.cli.attachments import Attachment, read_attachment, user_message
 from hivemind.cli.conversation import Conversation, load_conversation, save_conversation
 from hivemind.cli.program import join_prompt, read_piped
 from hivemind.cli.screen import put
 from hivemind.cli.view import emit, exit_status, open_view
-from hivemind.errors import HivemindError, UsageError
+from hivemind.errors import HivemindError, TooLong, UsageError
 from hivemind.fleet import Fleet
 from hivemind.request import Json, Request, assistant_message
 from hivemind.shape import parse_json
@@ -20,19 +20,30 @@ def ask(fleet: Fleet, args: Namespace) -> int:
     material = read_piped()
     if args.setup and not (args.prompt or material or args.file):
         return 0
-    request, _ = _request(fleet, args, material)
+    files = [read_attachment(name) for name in args.file]
+    request, _ = _request(fleet, args, material, files)
     view = open_view(args.json)
     view.shows_thinking = bool(args.think)
-    done = view.show(fleet.chat(request._replace(retractable=view.retractable)))
+    request, has_gaps = request._replace(retractable=view.retractable), False
+    try:
+        done = view.show(fleet.chat(request))
+    except TooLong:
+        sources = [source for source in (*files, Attachment("input", material)) if source.text.strip()]
+        if not sources:
+            raise
+        from hivemind.cli.big_input import read_in_parts
+
+        request, has_gaps = read_in_parts(fleet, request, args.prompt, sources, args.json)
+        done = view.show(fleet.chat(request))
     messages = [*request.messages, assistant_message(done.reply.text)]
     save_conversation(Conversation(messages, request.route, request.model))
     if not done.reply.text.strip() and not done.reply.cut:
         raise HivemindError(f"{done.routed.model} gave an empty answer. Try again, or use another model.")
-    return exit_status(done)
+    return 1 if has_gaps else exit_status(done)
 
 
 def explain(fleet: Fleet, args: Namespace) -> int:
-    request, why = _request(fleet, args, read_piped())
+    request, why = _request(fleet, args, read_piped(), [read_attachment(name) for name in args.file])
     plan = fleet.plan(request)
     best = plan.candidates[0]
     if args.json:
@@ -47,9 +58,9 @@ def explain(fleet: Fleet, args: Namespace) -> int:
     return 0
 
 
-def _request(fleet: Fleet, args: Namespace, material: str) -> tuple[Request, str]:
+def _request(fleet: Fleet, args: Namespace, material: str, files: list[Attachment]) -> tuple[Request, str]:
     """The request, and the reason for its route."""
-    message = user_message(join_prompt(args.prompt, material), map(read_attachment, args.file))
+    message = user_message(join_prompt(args.prompt, material), files)
     if not message["content"] and not message.get("images"):
         raise UsageError('The prompt is empty. Try: hm "how do I list open ports?", or hm -i to chat.')
     earlier = load_conversation() if args.resume else Conversation()
@@ -57,7 +68,7 @@ def _request(fleet: Fleet, args: Namespace, material: str) -> tuple[Request, str
     if args.system:
         messages = [{"role": "system", "content": args.system}, *(it for it in messages if it["role"] != "system")]
     model = args.model or (None if args.route else earlier.model)
-    request = Request(messages, args.route or "interactive", model, format=_schema(args.schema), think=args.think)
+    request = Request(messages, args.route or "interactive", model, format=read_schema(args.schema), think=args.think)
     if args.route or model:
         return request, "chosen with -r" if args.route else "the model was chosen with -m"
     verdict = fleet.triage(args.prompt.strip() or message["content"], earlier.route)
@@ -65,7 +76,7 @@ def _request(fleet: Fleet, args: Namespace, material: str) -> tuple[Request, str
     return request, verdict.reason if request.route == verdict.route else f"too long for {verdict.route}"
 
 
-def _schema(name: str | None) -> Json | None:
+def read_schema(name: str | None) -> Json | None:
     if name is None:
         return None
     try:

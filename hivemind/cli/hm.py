@@ -26,9 +26,11 @@ def parser() -> Parser:
     add("-c", "--continue", dest="resume", action="store_true", help="continue the last conversation")
     add("--schema", metavar="FILE", help="answer in the JSON schema that this file holds")
     add("--setup", action="store_true", help="first install what is missing: Ollama and a model")
+    add("--out", metavar="FILE", help="with --batch: write the rows here; a rerun does only what is missing")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("-i", "--interactive", action="store_true", help="chat")
     mode("--explain", action="store_true", help="show the route and the ranked machines; ask for no answer")
+    mode("--batch", metavar="FILE", help="answer each line of the file (- is stdin), over the whole fleet")
     mode("--status", action="store_true", help="show each machine, and who would serve each route")
     mode("--add", metavar="HOST", help="check a machine and add it to the config")
     mode("--pull", action="store_true", help="fetch the routes' missing models on each machine")
@@ -37,12 +39,18 @@ def parser() -> Parser:
 
 
 def _work(args: Namespace) -> int:
+    if args.out is not None and args.batch is None:
+        raise UsageError("--out is for --batch. To keep one answer in a file, use: hm PROMPT > FILE")
     for mode, work in _WITHOUT_PROMPT.items():
         if getattr(args, mode) not in (None, False):
             if args.prompt:
                 raise UsageError(f'--{mode.replace("_", "-")} takes no prompt, but got "{args.prompt[:40]}".')
             return work(args)
     fleet = _fleet(args)
+    if args.batch is not None:
+        from hivemind.cli.batch import run_batch
+
+        return run_batch(fleet, args)
     if args.interactive:
         from hivemind.cli.chat import run_chat
 

@@ -14,7 +14,7 @@ from hivemind.config import Config, Machine
 from hivemind.errors import HivemindError, MachineError, TooLong
 from hivemind.events import Event
 from hivemind.fleet.ledger import shared_ledger
-from hivemind.fleet.planner import Planner, Want
+from hivemind.fleet.planner import Failures, Planner, Want
 from hivemind.fleet.probes import Probes, Survey
 from hivemind.fleet.ranking import Candidate, rank
 from hivemind.fleet.relay import Relay
@@ -49,9 +49,9 @@ class Fleet:
         """The last event is `Done`. Closing the generator hangs up."""
         return Relay(request, self._planner, self._probes, self.ledger).run(cancel or Cancel())
 
-    def plan(self, request: Request, only_looking: bool = False) -> Plan:
+    def plan(self, request: Request, only_looking: bool = False, failures: Failures | None = None) -> Plan:
         """Where `chat` would send the request now. With `only_looking`, the local Ollama is not started for it."""
-        choice = self._planner.choose(Want(request, {}, only_looking=only_looking))
+        choice = self._planner.choose(Want(request, failures or {}, only_looking=only_looking))
         return Plan(choice.route, rank(choice.offers, request, self.ledger.read(), time.time()), choice.note)
 
     def triage(self, prompt: str, previous: str | None = None) -> Verdict:

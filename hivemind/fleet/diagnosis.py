@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hivemind.config import Config, Machine, model_key
-from hivemind.errors import HivemindError, UnknownModel, Unreachable, UsageError, did_you_mean
+from hivemind.errors import HivemindError, MachineError, UnknownModel, Unreachable, UsageError, did_you_mean
 from hivemind.fleet.planner import Failures
 from hivemind.fleet.probes import Survey
 from hivemind.request import Request
@@ -12,6 +12,9 @@ _MOST_MACHINES_NAMED = 6
 
 
 def diagnose(request: Request, failures: Failures, survey: Survey, config: Config) -> HivemindError:
+    if request.machine and (failures or not survey.up):  # whoever pinned it has the next step
+        for machine in (*survey.up, *survey.down, *survey.pending):
+            return MachineError(f"{machine.name}: {_trouble(machine, failures, survey)}")
     installed = {key for inventory in survey.up.values() for key in inventory.models}
     if survey.up and not failures:
         if request.model and model_key(request.model) not in installed:
