@@ -8,4 +8,8 @@ from hivemind.config import Machine
 
 
 def connect(machine: Machine) -> Backend:
+    if machine.api == "openai":
+        from hivemind.backends.openai import OpenAICompatible
+
+        return OpenAICompatible(machine)
     return Ollama(machine)

@@ -32,6 +32,7 @@ def parser() -> Parser:
     mode("--explain", action="store_true", help="show the route and the ranked machines; ask for no answer")
     mode("--batch", metavar="FILE", help="answer each line of the file (- is stdin), over the whole fleet")
     mode("--status", action="store_true", help="show each machine, and who would serve each route")
+    mode("--serve", nargs="?", const="", metavar="[HOST:]PORT", help="offer the fleet to other programs, over HTTP")
     mode("--add", metavar="HOST", help="check a machine and add it to the config")
     mode("--pull", action="store_true", help="fetch the routes' missing models on each machine")
     mode("--wake", action="store_true", help="wake the machines that have a mac in the config")
@@ -76,4 +77,10 @@ def _status(args: Namespace) -> int:
     return 0
 
 
-_WITHOUT_PROMPT = {"status": _status}
+def _serve(args: Namespace) -> int:
+    from hivemind.cli.serve import serve
+
+    return serve(_fleet(args), args.serve, args.json)
+
+
+_WITHOUT_PROMPT = {"serve": _serve, "status": _status}
