@@ -47,6 +47,8 @@ def landlock_version() -> int:
 
 
 class Landlock:
+    name = "Landlock"
+
     def __init__(self, writable: Sequence[os.PathLike[str]], network: bool) -> None:
         version = landlock_version()
         if not network and version < _NETWORK_VERSION:

@@ -31,7 +31,8 @@ def restyled(new: Sequence[str], old: Sequence[str], actual: Sequence[str], text
         spelled = "\t" * (width // _TAB) + " " * (width % _TAB) if tabs else " " * width
         return (spelled if shift else _indent(actual[beside])) + line.lstrip(" \t")
 
-    result, position = [], 0
+    result: list[str] = []
+    position = 0
     for start, end, first_new, last_new in changes([line.rstrip() for line in old], [line.rstrip() for line in new]):
         result += actual[position:start]
         result += (placed(line, max(0, min(start + n, end - 1))) for n, line in enumerate(new[first_new:last_new]))

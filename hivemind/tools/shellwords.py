@@ -22,7 +22,13 @@ _SUBSTITUTION = re.compile(r"(?<!\\)(?:\$\(([^()]*)\)|`([^`]*)`)")
 _PREFIXES = {
     **dict.fromkeys(("!", "{", "if", "then", "elif", "else", "while", "until", "do"), ""),
     **dict.fromkeys(("time", "nohup", "exec", "command", "builtin", "setsid", "busybox", "stdbuf", "pkexec"), ""),
-    **{"sudo": "ugChpDRT", "doas": "uC", "env": "uC", "nice": "n", "ionice": "cn", "timeout": "sk", "xargs": "nIPLdE"},
+    "sudo": "ugChpDRT",
+    "doas": "uC",
+    "env": "uC",
+    "nice": "n",
+    "ionice": "cn",
+    "timeout": "sk",
+    "xargs": "nIPLdE",
 }
 _SKIPPED = re.compile(r"\w+=.*|[\d.]+[smhd]?|-.*", re.DOTALL)  # a variable, a duration or an option
 _SHELLS = frozenset(("sh", "bash", "zsh", "dash", "ksh", "su", "cmd", "powershell", "pwsh"))

@@ -56,8 +56,10 @@ class Tool(NamedTuple):
         if name not in self.parameters["properties"]:
             return f'there is no argument "{name}"'
         kind, words = _TYPES[self.parameters["properties"][name]["type"]]
-        fits = type(value) is kind and (kind is not list or all(isinstance(item, str) for item in value))
-        return "" if fits else f'"{name}" must be {words}'
+        items = value if isinstance(value, list) else ()
+        return (
+            "" if type(value) is kind and all(isinstance(item, str) for item in items) else f'"{name}" must be {words}'
+        )
 
 
 def parameters(required: str = "", **properties: Json) -> Json:
