@@ -14,6 +14,7 @@ from hivemind.request import Message
 
 _IMAGE = re.compile(rb"\x89PNG\r\n\x1a\n|\xff\xd8\xff|RIFF....WEBP", re.DOTALL)
 _MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]+)"|(\S+))')
+_PATH = re.compile(r"[\w~./\\-]{0,300}(/[\w.-]*|\.\w{1,4})")
 _PUNCTUATION = ".,;:!?)'\"`"
 
 
@@ -42,7 +43,7 @@ def mentioned(prompt: str) -> list[Attachment]:
     found: dict[str, Attachment] = {}
     for quoted, word in _MENTION.findall(prompt):
         name = quoted or (word if _is_file(word) else word.rstrip(_PUNCTUATION))
-        if name in found or not (quoted or _is_file(name) or re.fullmatch(r"[\w~./\\-]*(/[\w.-]*|\.\w{1,4})", name)):
+        if name in found or os.path.isdir(name) or not (quoted or _is_file(name) or _PATH.fullmatch(name)):
             continue
         try:
             _refuse_link_out(name)

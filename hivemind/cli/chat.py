@@ -36,6 +36,8 @@ def run_chat(fleet: Fleet, args: Namespace, first_prompt: str) -> int:
         chat.attempt(partial(chat.send, first_prompt, material))
     else:
         say("/help lists the commands. Ctrl-D leaves.", "dim")
+        if chat.prompt.is_attended:
+            chat.warm()
     return chat.run()
 
 
@@ -65,6 +67,12 @@ class Chat(Loop):
         self.session.clear()
         if self._is_triaged:
             self.session.route = None
+
+    def warm(self) -> None:
+        """Not before the first prompt is triaged: a guess could push the right model out of memory."""
+        if self.session.route or self.session.model:
+            request = self._request()
+            self.fleet.warm(request._replace(messages=request.messages or [{"role": "user", "content": "Hi"}]))
 
     def answer(self, message: Message, words: str) -> Done:
         return self.show(self._turn(list(self.session.messages), message, words))

@@ -48,6 +48,7 @@ def _route(chat: Loop, route: str) -> None:
         say("Triage chooses the route.")
     else:
         chat.choose_route(route)
+        chat.warm()
         say(f"Route: {route}.")
 
 
@@ -60,6 +61,7 @@ def _model(chat: Loop, model: str) -> None:
             return
         model = models[one_of(model, models, "model number")]
     chat.choose_model(model)
+    chat.warm()
     say(f"Model: {model}. /r ROUTE goes back to the routes.")
 
 

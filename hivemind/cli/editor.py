@@ -64,10 +64,7 @@ class Editor:
         if not self._keys.waiting:
             self._draw(label)
         self._hints = []
-        try:
-            return self._keys.next()
-        except KeyboardInterrupt:  # on Windows, Ctrl-C is never a key
-            return Key("interrupt")
+        return self._keys.next()
 
     def _press(self, key: Key) -> bool:
         """True once the entry is complete."""

@@ -86,9 +86,10 @@ def _text(text: str) -> Key:
 class Keys:
     """The user's keys in order, including those that were typed while work went on."""
 
-    def __init__(self, keyboard: Keyboard) -> None:
+    def __init__(self, keyboard: Keyboard, on_key: Callable[[], None]) -> None:
         self.keyboard = keyboard
         self.waiting: deque[Key] = deque()
+        self._on_key = on_key  # called as the user types at a prompt
         self._typed_at = 0.0
         self._borrowed = False
         self._reading = threading.Lock()
@@ -96,6 +97,7 @@ class Keys:
     def next(self) -> Key:
         while not self.waiting:
             self.waiting += self._read(None)
+        self._on_key()
         return self.waiting.popleft()
 
     def read_plainly(self) -> str:
@@ -161,6 +163,7 @@ class Keys:
                     self.waiting += [key for key in keys if key.name != "escape"]
                     on_typed(self._preview())
                     if Key("escape") in keys:
+                        over.set()  # a second interruption would break into the tidying up
                         interrupt_main_thread()
 
     def _read(self, timeout: float | None) -> list[Key]:

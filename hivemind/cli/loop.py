@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
+import time
 from abc import ABC, abstractmethod
 from argparse import Namespace
 from contextlib import nullcontext
@@ -24,6 +26,7 @@ from hivemind.fleet import Fleet
 from hivemind.request import Message
 
 _COMMAND = re.compile(r"(/[\w?-]*)(?:\s+(.*))?", re.DOTALL)
+_IDLE_SECONDS = 240  # Ollama unloads a model after five idle minutes
 
 
 class Command(NamedTuple):
@@ -40,12 +43,13 @@ class Loop(ABC):
 
     def __init__(self, fleet: Fleet, args: Namespace, view: View, session: Session) -> None:
         self.fleet, self.args, self.view, self.session = fleet, args, view, session
-        self.prompt = Prompt()
+        self.prompt = Prompt(self._keep_warm)
         self.think: bool | str | None = args.think
         self.attached: list[Attachment] = []  # to go with the next prompt
         self.unsent: tuple[Message, str] | None = None  # a prompt that failed before it entered the session
         self.takes_typing = True  # during work; a run in the background must leave the terminal alone
         self.is_over = False
+        self._used_at = time.time()  # by the wall clock, which runs on while a laptop sleeps
         view.shows_thinking = bool(args.think)
 
     @property
@@ -73,6 +77,10 @@ class Loop(ABC):
 
     @abstractmethod
     def clear(self) -> None: ...
+
+    @abstractmethod
+    def warm(self) -> None:
+        """Get the model ready in the background."""
 
     def files(self) -> Iterable[str]:
         """Those that Tab finds by a part of their name."""
@@ -141,8 +149,18 @@ class Loop(ABC):
 
     def show(self, events: Iterable[Event]) -> Done:
         """Meanwhile Esc stops the work, and other keys wait for the next prompt."""
-        with self.prompt.collecting(self.view.show_typed) if self.takes_typing else nullcontext():
-            return self.view.show(events)
+        self._used_at = math.inf
+        try:
+            with self.prompt.collecting(self.view.show_typed) if self.takes_typing else nullcontext():
+                return self.view.show(events)
+        finally:
+            self._used_at = time.time()
+
+    def _keep_warm(self) -> None:
+        """After a break, the first key starts loading the model again."""
+        if time.time() - self._used_at > _IDLE_SECONDS:
+            self._used_at = time.time()
+            self.warm()
 
     def _submit(self, message: Message, words: str) -> Done:
         before = self._last_prompt()

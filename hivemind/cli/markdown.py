@@ -7,11 +7,12 @@ until its look is certain: a word until it ends, a span until it closes, a line 
 from __future__ import annotations
 
 import re
+import sys
 from textwrap import dedent
 from typing import TextIO
 
 from hivemind.cli.highlight import highlight
-from hivemind.cli.markdown_inline import Span, take_spans
+from hivemind.cli.markdown_inline import CODE, Span, take_spans
 from hivemind.cli.screen import glyph, has_colour, paint, screen_size, visible, width, write
 
 _MAX_HELD_CODE = 200  # a longer line of code streams as it is
@@ -20,6 +21,7 @@ _UNDECIDED = re.compile(r"[\s#>*+\-_`~\d.)]{0,200}$|\s*(?:```|~~~|\|)")
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})\s*(\S*)")
 _RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *")
 _BLOCK = re.compile(r"(?P<heading>#{1,6} +)|(?P<indent>\s*)(?P<quote>(?:> ?)*)(?P<item>[-*+] |\d{1,9}[.)] )?")
+_COMMAND = re.compile(r"\s*[a-z$/]| {4}|\t")
 _TABLE_RULE = re.compile(r":?-+:?")
 _WORDS = re.compile(r"( +|[\u2e80-\u9fff\uff00-\uff60])")  # Chinese and Japanese may break after any character
 
@@ -133,7 +135,10 @@ class Prose:
 
     def __init__(self, block: re.Match[str], stream: TextIO) -> None:
         self._stream = stream
-        self._columns = screen_size(stream).columns
+        # A line that does not start like a sentence may be a command, which a newline of ours would break when copied.
+        is_command = not any(block.group("heading", "quote", "item")) and _COMMAND.match(block.string)
+        self._columns = sys.maxsize if is_command else screen_size(stream).columns
+        self._longest_word = screen_size(stream).columns
         self._style = "bold magenta" if block["heading"] else ""
         indent = visible(block["indent"] or "").expandtabs(4)
         quote = glyph("│ ", "> ") * (block["quote"] or "").count(">")
@@ -152,13 +157,14 @@ class Prose:
         spans, rest = take_spans(text, self._before, last, has_colour(self._stream))
         self._before = text[: len(text) - len(rest)][-1:] or self._before
         for span, style in spans:
-            for piece in filter(None, _WORDS.split(visible(span).replace("\t", "    "))):
-                if piece.startswith(" "):
+            shown = visible(span).replace("\t", "    ")
+            for piece in [shown] if style.endswith(CODE) else filter(None, _WORDS.split(shown)):
+                if not piece.strip(" "):
                     self._end_word()
                     self._gap += piece
                     continue
                 self._word.append((piece, f"{self._style} {style}".strip()))
-                if _WORDS.fullmatch(piece) or sum(width(part) for part, _ in self._word) > self._columns:
+                if _WORDS.fullmatch(piece) or sum(width(part) for part, _ in self._word) > self._longest_word:
                     self._end_word()
         if last:
             self._end_word()

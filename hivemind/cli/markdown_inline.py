@@ -11,6 +11,7 @@ from typing import Tuple
 
 Span = Tuple[str, str]  # text and style
 
+CODE = "cyan"
 _MAX_SPAN = 300  # a mark that has not closed by then is an ordinary character
 
 _OPENER = re.compile(r"`+|(?<![\w*\\/.\"'])\*+(?![\s*])|~+|(?<![\w\]])\[(?=[^\]]{0,300}(?:$|\]$|\]\())")
@@ -42,7 +43,7 @@ def take_spans(text: str, before: str, last: bool, coloured: bool) -> tuple[list
 
 def _styled(span: re.Match[str], coloured: bool) -> list[Span]:
     if span.re is _CODE:
-        return [(span[2] if coloured else span[0], "cyan")]
+        return [(span[2] if coloured else span[0], CODE)]
     if span.re is _LINK:
         return [(span[1], "underline"), (f" ({span[2]})", "dim")]
     if span[1] == "~~" and not coloured:

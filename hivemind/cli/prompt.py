@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 
 class Prompt:
-    def __init__(self) -> None:
+    def __init__(self, on_key: Callable[[], None]) -> None:
         keyboard = find_keyboard()
-        self._keys = Keys(keyboard) if keyboard else None
+        self._keys = Keys(keyboard, on_key) if keyboard else None
         self.is_attended = keyboard is not None
 
     @cached_property

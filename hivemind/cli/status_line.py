@@ -19,7 +19,7 @@ class StatusLine:
 
     def __init__(self) -> None:
         self.aside = ""  # shown after the time
-        self._what = ""
+        self.what = ""
         self._since = 0.0
         self._drawn = False
         self._ticker: threading.Thread | None = None
@@ -27,7 +27,7 @@ class StatusLine:
 
     def set(self, what: str) -> None:
         """The cursor must be on an empty line. The clock runs on until the line is cleared."""
-        self._what = what
+        self.what = what
         if self._ticker is None:
             self._since, self._over = time.monotonic(), threading.Event()
             self._ticker = threading.Thread(target=self._run, args=(self._over,), daemon=True)
@@ -50,13 +50,13 @@ class StatusLine:
         while not over.wait(_FRAME_SECONDS if self._drawn else _FIRST_FRAME_SECONDS):
             seconds = time.monotonic() - self._since
             frames = glyph("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏", "|/-\\")
-            line = f"{frames[int(seconds / _FRAME_SECONDS) % len(frames)]} {self._what}  {duration(seconds)}"
+            line = f"{frames[int(seconds / _FRAME_SECONDS) % len(frames)]} {self.what}  {duration(seconds)}"
             self._drawn = True
             write("\r" + paint(clip(f"{line}  {self.aside}".rstrip(), screen_size().columns - 1), "dim") + "\x1b[K")
 
     def _log(self, over: threading.Event) -> None:
         said = ""
         while not over.wait(_LOGGED_AFTER_SECONDS):
-            if said != self._what:
-                said = self._what
-                say(f"Still {said}...")
+            if said != self.what:
+                said = self.what
+                say(f"[{said}]")

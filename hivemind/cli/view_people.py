@@ -96,10 +96,11 @@ class PeopleView(View):
     def paused(self) -> Iterator[None]:
         self._pause()
         yield
-        self._wait("working")
+        self._wait(self._status.what)
 
     def show_typed(self, text: str) -> None:
-        self._status.aside = f"{'queued' if text.endswith(chr(10)) else 'next'}: {text.strip()[-60:]}" if text else ""
+        state = "queued" if text.endswith("\n") else "next"
+        self._status.aside = text and f"{state}: {text.strip()[-60:]}"
 
     def _pause(self) -> None:
         self._status.clear()
@@ -154,6 +155,8 @@ class PeopleView(View):
         else:  # a newline of ours must not get into the middle of a piped answer
             self._status.clear()
             self._thoughts.end()
+        if self._tools:
+            self._tools.flush()
         say(event.text, "yellow")
         self._wait("waiting")
 

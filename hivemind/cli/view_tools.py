@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import deque
 
 from hivemind.cli.screen import clip, glyph, paint, say, screen_size, write
@@ -37,7 +38,7 @@ class ToolView:
             line = clip(f"{event.name} {subject or compact(event.arguments)}", screen_size().columns - 3)
             name, _, rest = line.partition(" ")
             write(f"{paint(glyph('●', '*'), 'cyan')} {paint(name, 'bold')} {rest}\n")
-            return f"running {event.name}"
+            return "running"
         if isinstance(event, ToolFinished):
             self._finished(event)
         return "waiting for the model"
@@ -68,7 +69,7 @@ class ToolView:
         self.flush()
         lines = event.text.strip().split("\n")
         if had_output:
-            shown = [line for line in lines if line.lower().startswith(("exit", "[exit"))][-1:]
+            shown = [line for line in lines if line.startswith("[") and line.endswith("]")][-1:]  # how it ended
         elif event.ok:
             shown = lines if len(lines) == 1 else [f"{len(lines):,} lines"]
         else:
@@ -78,5 +79,5 @@ class ToolView:
 
 
 def _as_left_on_screen(line: str) -> str:
-    """A progress bar redraws its line after a carriage return."""
-    return line.rstrip("\r").rpartition("\r")[2].expandtabs()
+    """Without colour codes, and after a progress bar has redrawn it."""
+    return re.sub(r"\x1b\[[\d;]*[mK]", "", line).rstrip("\r").rpartition("\r")[2].expandtabs()

@@ -75,13 +75,11 @@ class Workbench(Loop):
     def choose_route(self, route: str | None) -> None:
         if route:
             self.agent.router.use_route(route)
-            self.warm()
         else:
             self.session.route = self.session.model = None
 
     def choose_model(self, model: str) -> None:
         self.agent.router.use_model(model)
-        self.warm()
 
     def clear(self) -> None:
         self.agent.clear()

@@ -13,52 +13,71 @@ from typing import ContextManager, Iterator
 if sys.platform == "win32":
     import ctypes
     import msvcrt
+    import struct
     import time
 
     DEFAULT_EDITOR = "notepad"
     CLIPBOARDS = [(["clip"], "utf-16")]
-    _KEYBOARD = "CONIN$"
+    _KEYBOARD, _KEY_ENCODING = "CONIN$", "utf-16-le"
+    _kernel = ctypes.windll.kernel32
+
     _ESCAPE_CODES_OUT = 0x4  # ENABLE_VIRTUAL_TERMINAL_PROCESSING
+    _SIGNALS, _LINES, _ECHO, _ESCAPE_CODES_IN = 0x1, 0x2, 0x4, 0x200
+    _RECORD = struct.Struct("<H2xiH4x2s4x")  # INPUT_RECORD, as a key: kind, pressed, repeats, character
+    _KEY_EVENT, _RECORDS = 1, 4096
 
-    # A key without a character comes as a NUL or an 0xE0 and then one of these. They are given xterm's spelling.
-    _SPECIAL_KEYS = dict(zip("HPMKGOSts", ("[A", "[B", "[C", "[D", "[H", "[F", "[3~", "[1;5C", "[1;5D")))
+    def _handle(descriptor: int) -> ctypes.c_void_p:
+        return ctypes.c_void_p(msvcrt.get_osfhandle(descriptor))
 
-    def _prepare(stream: io.TextIOWrapper) -> None:
-        if stream.isatty():
-            handle, mode = ctypes.c_void_p(msvcrt.get_osfhandle(stream.fileno())), ctypes.c_ulong()
-            if ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(mode)):
-                ctypes.windll.kernel32.SetConsoleMode(handle, mode.value | _ESCAPE_CODES_OUT)
-        elif "PYTHONIOENCODING" not in os.environ:
-            stream.reconfigure(encoding="utf-8", newline="\n")
+    def _console_mode(descriptor: int) -> int | None:
+        mode = ctypes.c_ulong()
+        return mode.value if _kernel.GetConsoleMode(_handle(descriptor), ctypes.pointer(mode)) else None
 
     def _is_console(descriptor: int) -> bool:
         """`isatty` is also true of NUL."""
-        handle = ctypes.c_void_p(msvcrt.get_osfhandle(descriptor))
-        return bool(ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(ctypes.c_ulong())))
+        return _console_mode(descriptor) is not None
+
+    def _prepare(stream: io.TextIOWrapper) -> None:
+        mode = _console_mode(stream.fileno())
+        if mode is not None:
+            _kernel.SetConsoleMode(_handle(stream.fileno()), mode | _ESCAPE_CODES_OUT)
+        elif "PYTHONIOENCODING" not in os.environ:
+            stream.reconfigure(encoding="utf-8", newline="\n")
 
     @contextmanager
     def _mode(descriptor: int, signals: bool) -> Iterator[None]:
-        yield  # getwch neither echoes nor waits for a line
+        before = _console_mode(descriptor) or 0
+        mode = before & ~(_SIGNALS | _LINES | _ECHO) | _ESCAPE_CODES_IN | (_SIGNALS if signals else 0)
+        _kernel.SetConsoleMode(_handle(descriptor), mode)
+        try:
+            yield
+        finally:
+            _kernel.SetConsoleMode(_handle(descriptor), before)
 
-    def _read(keyboard: Keyboard, timeout: float | None) -> str:
+    def _read(descriptor: int, timeout: float | None) -> bytes:
+        """A released key is a record too, so the wait goes on until one brings a character."""
+        handle, count = _handle(descriptor), ctypes.c_ulong()
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        while not msvcrt.kbhit() and time.monotonic() < deadline:
-            time.sleep(0.01)
-        keys = []
-        while msvcrt.kbhit():
-            key = msvcrt.getwch()
-            if key == "\0" or (key == "\xe0" and _has_second_half()):
-                key = "\x1b" + _SPECIAL_KEYS.get(msvcrt.getwch(), "[0~")
-            keys.append(key)
-        return "".join(keys).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-    def _has_second_half() -> bool:
-        """0xE0 is also the letter a with a grave accent, which leaves nothing or an ordinary key behind it."""
-        if not msvcrt.kbhit():
-            return False
-        following = msvcrt.getwch()
-        msvcrt.ungetwch(following)
-        return following in "HPMKGOSIQRtsuw"
+        while True:
+            if not _kernel.GetNumberOfConsoleInputEvents(handle, ctypes.pointer(count)):
+                raise EOFError
+            if count.value:
+                records = ctypes.create_string_buffer(_RECORD.size * _RECORDS)
+                if not _kernel.ReadConsoleInputW(handle, records, _RECORDS, ctypes.pointer(count)):
+                    raise EOFError
+                typed = b"".join(
+                    character * repeats
+                    for kind, pressed, repeats, character in _RECORD.iter_unpack(
+                        records.raw[: _RECORD.size * count.value]
+                    )
+                    if kind == _KEY_EVENT and pressed and character != b"\0\0"
+                )
+                if typed:
+                    return typed
+            elif time.monotonic() >= deadline:
+                return b""
+            else:
+                _kernel.WaitForSingleObject(handle, 10)
 
     def quote(path: str) -> str:
         return f'"{path}"'
@@ -76,7 +95,7 @@ else:
     CLIPBOARDS = [
         (command.split(), "utf-8") for command in ("pbcopy", "wl-copy", "xclip -selection clipboard", "xsel -ib")
     ]
-    _KEYBOARD = "/dev/tty"
+    _KEYBOARD, _KEY_ENCODING = "/dev/tty", "utf-8"
     _is_console = os.isatty
 
     def _prepare(stream: io.TextIOWrapper) -> None:
@@ -98,15 +117,15 @@ else:
             with suppress(termios.error):  # the terminal may be gone
                 termios.tcsetattr(descriptor, termios.TCSANOW, before)
 
-    def _read(keyboard: Keyboard, timeout: float | None) -> str:
+    def _read(descriptor: int, timeout: float | None) -> bytes:
         from select import select
 
-        if not select([keyboard.descriptor], [], [], timeout)[0]:
-            return ""
-        data = os.read(keyboard.descriptor, 65536)
+        if not select([descriptor], [], [], timeout)[0]:
+            return b""
+        data = os.read(descriptor, 65536)
         if not data:
             raise EOFError
-        return keyboard.decoder.decode(data)
+        return data
 
     def quote(path: str) -> str:
         import shlex
@@ -132,7 +151,7 @@ class Keyboard:
 
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
-        self.decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._decoder = codecs.getincrementaldecoder(_KEY_ENCODING)("replace")
 
     def keywise(self, signals: bool) -> ContextManager[None]:
         """Within the block keys come at once and are not echoed. Without `signals`, Ctrl-C is a key like any other."""
@@ -140,7 +159,7 @@ class Keyboard:
 
     def read(self, timeout: float | None = None) -> str:
         """All that has been typed, or nothing if the time runs out. Raises EOFError when the terminal is gone."""
-        return _read(self, timeout)
+        return self._decoder.decode(_read(self.descriptor, timeout))
 
 
 @lru_cache(maxsize=None)

@@ -134,9 +134,9 @@ def test_the_last_session_is_offered_and_older_ones_can_be_opened(user):
 
 
 def test_compact_shrinks_the_conversation(user):
-    machine = user.model(" ".join(f"word{n}" for n in range(400)), "My notes.")
+    machine = user.model(" ".join(f"word{n}" for n in range(400)), "Second.", "My notes.")
     terminal = hmc(user, "tell me")
-    enter(terminal, "/compact", "go on")
+    enter(terminal, "more", "/compact", "go on")
     leave(terminal)
     assert "My notes." in machine.chats[-1].text and "word200" not in machine.chats[-1].text
 

@@ -79,6 +79,11 @@ def test_long_lines_wrap_under_their_bullet(word):
     assert all(re.match(r"  \w", line) for line in lines[1:])
 
 
+def test_a_command_is_never_broken_across_lines():
+    command = "find . -name a" + " -o -name b" * 12
+    assert plain(*command) == f"{command}\n" and command in plain(*f"Run `{command}` there.")
+
+
 def test_a_table_is_aligned_unless_it_would_not_fit():
     table = "| name | n |\n|---|--:|\n| `世界` | 1 |\n| b | 200 |\n"
     assert plain(table) == "name    n\n────  ───\n世界    1\nb     200\n"
