@@ -89,7 +89,8 @@ def _show(proposal: Proposal, limit: int | None) -> None:
         _show_diff(proposal.diff, limit, "v shows them")
     elif proposal.kind != "read":
         for number, line in enumerate(_unmistakable(proposal.subject).split("\n")):
-            write(f"  {paint('>' if number else '$', 'dim')} {paint(line, 'bold')}\n")
+            mark = "$" if proposal.kind == "command" and not number else "|"
+            write(f"  {paint(mark, 'dim')} {paint(line, 'bold')}\n")
 
 
 def _show_diff(diff: str, limit: int | None, hint: str) -> None:

@@ -91,6 +91,7 @@ class PeopleView(View):
         self._pause()
         if self._tools:
             self._tools.flush()
+        self._status.close()
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -117,24 +118,20 @@ class PeopleView(View):
             self._answer = Markdown(sys.stdout)
 
     def _wait(self, what: str) -> None:
-        if not self._writing:
-            self._thoughts.end()
-            self._status.set(what)
-        elif self._on_screen:
-            self._pause()
-            self._status.set(what)
+        self._thoughts.end()
+        if self._on_screen or not self._writing:  # a pipe may lead back to this screen, at a pace of its own
+            self._status.set(what, in_text=self._writing)
 
     def _route(self, event: events.Routed) -> None:
         self._wait(f"waiting for {event.model} on {event.machine}")
 
     def _text(self, event: events.Text) -> None:
-        if self._held:
-            self._wait("writing")
-        elif not self._writing:
+        if not self._held:
             self._status.clear()
             self._thoughts.end()
             self._writing = True
         self._answer.add(event.text)
+        self._wait("writing")  # a tool call that follows the text comes all at once, after a silence
 
     def _thinking(self, event: events.Thinking) -> None:
         if not self.shows_thinking:

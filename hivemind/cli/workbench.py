@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
-from typing import Iterable
+from typing import TYPE_CHECKING, Callable, Iterable
 
 from hivemind import __version__
-from hivemind.agent.loop import Agent
+from hivemind.agent.loop import Agent, Events
 from hivemind.agent.session import Session
 from hivemind.agent.store import Store
 from hivemind.cli.approval import Gate
@@ -25,6 +26,9 @@ from hivemind.request import Message
 from hivemind.system.sandbox import describe_sandbox, sandbox_name
 from hivemind.tools.toolbox import Toolbox
 
+if TYPE_CHECKING:
+    from hivemind.mcp.client import Servers
+
 _COMMANDS = {**AGENT_COMMANDS, **SESSION_COMMANDS, **COMMON}
 
 
@@ -37,7 +41,9 @@ class Workbench(Loop):
         super().__init__(Fleet(config), args, open_view(args.json, final_only=args.one_shot), Session(self.store))
         self.session.route, self.session.model = args.route, args.model
         self.gate = Gate(self.prompt, self.view, args.trust)
-        self.toolbox = Toolbox(self.root, config.commands, sandbox=not args.no_sandbox)
+        self._servers = _start_servers(config, self.root, cleanup) if config.mcp_servers else None
+        extra = self._servers.tools if self._servers else tuple
+        self.toolbox = Toolbox(self.root, config.commands, sandbox=not args.no_sandbox, extra=extra)
         self.agent = Agent(
             self.fleet, self.toolbox, self.session, self.gate, triage=not args.no_triage, escalate=args.escalate
         )
@@ -62,12 +68,10 @@ class Workbench(Loop):
         self.agent.warm()
 
     def answer(self, message: Message, words: str) -> Done:
-        self.agent.think = self.think
-        return self.show(self.agent.turn(message["content"], message.get("images", ())))
+        return self.show(self._prepared(partial(self.agent.turn, message["content"], message.get("images", ()))))
 
     def ask_again(self) -> None:
-        self.agent.think = self.think
-        self.show(self.agent.retry())
+        self.show(self._prepared(self.agent.retry))
 
     def compact(self) -> None:
         self.show(self.agent.compact())
@@ -87,3 +91,15 @@ class Workbench(Loop):
 
     def files(self) -> Iterable[str]:
         return self.toolbox.workspace.files()
+
+    def _prepared(self, turn: Callable[[], Events]) -> Events:
+        self.agent.think = self.think
+        if self._servers:
+            yield from self._servers.settle()
+        yield from turn()
+
+
+def _start_servers(config: Config, root: Path, cleanup: ExitStack) -> Servers:
+    from hivemind.mcp.client import Servers
+
+    return cleanup.enter_context(closing(Servers(config, root)))

@@ -105,6 +105,17 @@ def test_the_wait_is_shown_and_typing_meanwhile_is_queued(user):
     assert machine.chats[1].last == "and then"
 
 
+def test_a_silence_in_mid_answer_is_shown_below_the_text(user):
+    user.model(Say("Half of an answer", words=3, then="stall"))
+    terminal = chat(user, "hello")
+    terminal.expect("Half of")
+    terminal.expect("\x1b7\r\n")
+    terminal.expect(" s")
+    terminal.press("\x03")
+    terminal.expect("\x1b8")
+    leave(terminal)
+
+
 def test_retry_replaces_an_answer_or_repeats_a_prompt_that_failed(user):
     machine = user.model("Poor.", "Better.", Fail(400, {"error": "not now"}))
     terminal = chat(user)

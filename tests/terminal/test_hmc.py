@@ -1,12 +1,13 @@
 """`hmc` as a user meets it: confirmations, sessions and commands."""
 
+import sys
 import threading
 
 import pytest
 
 from support.fake import Say, call
 from support.screen import at_prompt, enter, leave
-from support.user import eventually
+from support.user import CHECKOUT, eventually
 
 ASKED = "instead:"
 
@@ -152,6 +153,28 @@ def test_skills_and_memory(user):
     leave(terminal)
     assert all(sign in machine.chats[0].text for sign in ("use tabs", "be brief", "by editor", "quince", "now"))
     assert all(sign in terminal.text for sign in ("ship: Ship it", "broken", 'mean "ship"', "- be brief"))
+
+
+def test_a_tool_of_an_mcp_server_is_confirmed_with_its_arguments(user):
+    user.write("a.txt", "quince")
+    machine = user.machine(call("own_read_file", path="a.txt"), "Finished.")
+    own = {"command": sys.executable, "args": [str(CHECKOUT / "hivemind_mcp.py")], "tools": ["read_file"]}
+    user.configure(machine, mcpServers={"own": own, "absent": {"command": "no-such-program"}})
+    terminal = hmc(user, "go")
+    terminal.expect('"absent"')
+    terminal.expect('"path": "a.txt"')
+    enter(terminal, "y", label=ASKED)
+    leave(terminal)
+    assert "quince" in machine.chats[1].last
+
+
+def test_a_prompt_that_can_never_fit_does_not_spoil_the_session(user):
+    user.write("big.txt", "many words " * 100_000)
+    machine = user.model()
+    terminal = hmc(user, "read @big.txt")
+    enter(terminal, "hello")
+    leave(terminal)
+    assert machine.chats[-1].last == "hello" and machine.chats[-1].outcome == "finished"
 
 
 def test_running_without_a_sandbox_is_said_first(user):

@@ -59,9 +59,7 @@ def test_keys_come_as_a_terminal_spells_them_and_the_mode_is_put_back(windows):
 
 def test_a_console_gets_escape_codes_and_a_pipe_gets_utf_8(windows, monkeypatch, tmp_path):
     monkeypatch.delenv("PYTHONIOENCODING", raising=False)
-    with open(tmp_path / "out", "w", encoding="cp1252", newline="\r\n") as pipe, open(
-        tmp_path / "err", "w"
-    ) as screen:
+    with open(tmp_path / "out", "w", encoding="cp1252", newline="\r\n") as pipe, open(tmp_path / "err", "w") as screen:
         windows.kernel.modes[screen.fileno()] = 0x3
         with monkeypatch.context() as patch:
             patch.setattr(sys, "stdout", pipe)
