@@ -71,7 +71,7 @@ def _start_up_files() -> dict[str, Path]:
 def _start_up_file(shell: str) -> Path | None:
     if (shell, sys.platform) == ("bash", "darwin"):  # whose terminals start login shells
         files = [Path.home() / name for name in _BASH_LOGIN_FILES]
-        return next(filter(Path.exists, files), files[0])
+        return next((path for path in files if path.exists()), files[0])
     return _start_up_files().get(shell)
 
 
