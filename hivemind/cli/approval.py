@@ -22,7 +22,7 @@ class Gate:
 
     def __init__(self, prompt: Prompt, view: View, trust: bool) -> None:
         self.trust = trust
-        self.unanswered = False  # something was refused only because nobody could be asked
+        self.left_undone = ""  # set once a change is refused only because nobody could be asked
         self.always: set[tuple[str, str]] = set()
         self._prompt, self._view = prompt, view
 
@@ -34,11 +34,10 @@ class Gate:
             return self._ask(proposal) if self._prompt.is_attended else self._refuse(proposal)
 
     def _refuse(self, proposal: Proposal) -> Approval:
-        if proposal.secret:
-            say(f"Refused: {proposal.subject} may hold secrets, and there is no terminal to ask on.", "yellow")
-        else:
-            say("Refused: there is no terminal to ask on. --trust approves writes and commands.", "yellow")
-        self.unanswered = self.unanswered or not (proposal.secret and proposal.kind == "read")
+        cure = f"{proposal.subject} may hold secrets." if proposal.secret else "--trust approves writes and commands."
+        say(f"Refused, as there is no terminal to ask on. {cure}", "yellow")
+        if proposal.kind != "read":
+            self.left_undone = f"The task is not done: it needed an approval. {cure}"
         return Approval(False, "no terminal", _NOBODY)
 
     def _ask(self, proposal: Proposal) -> Approval:

@@ -20,7 +20,7 @@ from hivemind.cli.program import read_piped
 from hivemind.cli.screen import say
 from hivemind.cli.view import open_view
 from hivemind.errors import TooLong, UsageError
-from hivemind.events import Done, Event, Reply, Retracted, Routed, Text
+from hivemind.events import Done, Event, Notice, Reply, Retracted, Routed, Text
 from hivemind.fleet import Fleet
 from hivemind.request import Message, Request, assistant_message
 
@@ -112,6 +112,8 @@ class Chat(Loop):
                         said.append(event.text)
                     elif isinstance(event, Done):
                         self._context.learn(self._request(), event)
+                        if not said:
+                            yield Notice("The answer was empty. /retry asks again.")
                     yield event
         finally:
             if said:

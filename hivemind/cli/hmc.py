@@ -32,6 +32,8 @@ def parser() -> Parser:
     flag("-c", "--resume", help="resume the last session without asking")
     flag("--undo", help="put back the files that the last prompt changed")
     flag("--no-sandbox", help="run commands unconfined")
+    parser.add_argument("--verify", metavar="CMD", help="work in copies, and offer only a change with which CMD passes")
+    parser.add_argument("--best-of", metavar="N", type=int, help="with --verify: make this many attempts")
     return parser
 
 
@@ -43,6 +45,13 @@ def _work(args: Namespace) -> int:
     args.one_shot = args.one_shot or find_keyboard() is None
     if args.one_shot and not has_task:
         raise UsageError('The prompt is empty. Try: hmc "add a test for the parser", or hmc alone on a terminal.')
+    if args.verify is not None or args.best_of is not None:
+        from hivemind.cli.verify import run_verified
+
+        run_verified(args, material)
+        if args.one_shot:
+            return 0
+        has_task = False
     from hivemind.cli.workbench import Workbench
 
     with ExitStack() as cleanup:
@@ -50,8 +59,8 @@ def _work(args: Namespace) -> int:
         bench.start()
         if args.one_shot:
             done = bench.send(args.prompt, material)
-            if bench.gate.unanswered:
-                raise HivemindError("The task is not done: changes need --trust, or a terminal to ask on.")
+            if bench.gate.left_undone:
+                raise HivemindError(bench.gate.left_undone)
             return exit_status(done)
         if has_task:
             bench.attempt(partial(bench.send, args.prompt, material))

@@ -76,7 +76,7 @@ def _session(bench: Workbench, _: str) -> None:
     standing = ", ".join(subject or "all edits" for _, subject in sorted(gate.always))
     rows = {
         "Model" if session.model else "Route": session.model or session.route or "chosen by the first prompt",
-        "Messages": f"{len(session.messages)}, of which {sum(map(is_prompt, session.messages))} prompts",
+        "Messages": f"{len(session.messages)}, with {_counted(sum(map(is_prompt, session.messages)), 'prompt')}",
         "Context": f"about {context.used:,} of {context.window:,} tokens ({context.used / context.window:.0%})",
         "Approved": "all but secrets (--trust)" if gate.trust else standing or "nothing in advance",
         "Sandbox": "none (--no-sandbox)" if bench.args.no_sandbox else sandbox_name() or "none on this system",

@@ -79,7 +79,7 @@ class Markdown:
         fence = _FENCE.match(line)
         if fence:
             self._fence, self._language = fence.groups()
-            self._rule(self._language)
+            self._rule(line[fence.start(2) :].rstrip())
         elif len(line) <= 200 and _RULE.fullmatch(line):
             self._rule()
         elif line.strip():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import deque
+from textwrap import wrap
 
 from hivemind.cli.screen import clip, glyph, paint, say, screen_size, write
 from hivemind.cli.status_line import StatusLine
@@ -11,7 +12,7 @@ from hivemind.events import Event, ToolFinished, ToolOutput, ToolStarted
 from hivemind.request import compact
 
 _FIRST_LINES, _LAST_LINES = 6, 8
-_MAX_LINE = 2000
+_MAX_LINE, _MAX_ROWS = 2000, 3
 _MAX_FAILURE_LINES = 4
 _SUBJECTS = ("command", "pattern", "path")
 
@@ -62,7 +63,9 @@ class ToolView:
 
     def _show(self, line: str, style: str = "dim") -> None:
         self._status.clear()
-        say(f"  {clip(_as_left_on_screen(line), 2 * screen_size().columns - 3)}", style)
+        columns = max(screen_size().columns - 3, 10)
+        for row in wrap(clip(_as_left_on_screen(line), _MAX_ROWS * columns), columns) or [""]:
+            say(f"  {row}", style)
 
     def _finished(self, event: ToolFinished) -> None:
         had_output = self._lines or self._partial
