@@ -3,7 +3,7 @@
 loop        `Agent`: a turn is ask, act, and again
 asking      getting a usable reply: retries, and the rescue under a JSON schema
 calls       the tool calls that a model wrote as text
-progress    noticing that the work goes in circles
+progress    noticing that the work goes in circles; coach says what the model is then told
 context     how full the window is; compaction says what is kept when it fills
 routing     which route a conversation is on
 briefing    the system prompt: instructions, memory, skills

@@ -26,7 +26,7 @@ _ANSWER: Json = {
         "parameters": {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
     }
 }
-_HOW_TO_RESCUE = ' Reply in JSON with "name" and "arguments". If no call is needed, use the name "answer" with "text".'
+_HOW_TO_RESCUE = '\nReply in JSON with "name" and "arguments". If no call is needed, use the name "answer" with "text".'
 _LOOP_CHARS, _LOOP_UNIT = 3000, 300
 
 
@@ -47,7 +47,7 @@ class Asker:
         self.routed = Routed("", "", "")
         self.prompt_tokens = self.tokens = 0  # in all requests so far
 
-    def ask(self, cancel: Cancel) -> Generator[Event, None, Done]:
+    def ask(self, reminder: str, cancel: Cancel) -> Generator[Event, None, Done]:
         """The last try is under a JSON schema, with which a server can write nothing but a whole call."""
         for tries_left in reversed(range(TRIES)):
             try:
@@ -57,7 +57,9 @@ class Asker:
                 problem = failure.problem
                 if tries_left:
                     yield Notice(f"{self.routed.model} {problem}; asking again.")
-                    self._session.add(user_message(failure.advice + _HOW_TO_RESCUE * (tries_left == 1), NUDGE))
+                    self._session.add(
+                        user_message(failure.advice + reminder + _HOW_TO_RESCUE * (tries_left == 1), NUDGE)
+                    )
         raise Stuck(f"{self.routed.model} {problem} ({TRIES} tries)")
 
     def ask_plainly(self, cancel: Cancel) -> Generator[Event, None, Done]:
@@ -153,7 +155,9 @@ def _check(reply: Reply) -> None:
     if reply.fault and not reply.calls:
         raise _Unusable(f"wrote a tool call that {reply.fault}", fault_advice(reply.fault))
     if not reply.calls and not reply.text.strip():
-        raise _Unusable("gave an empty reply", "Your reply was empty. Call a tool, or give your answer.")
+        raise _Unusable(
+            "gave an empty reply", "Your reply was empty. If the task is done, say so. If not, call a tool."
+        )
 
 
 def _stopping_loops(events: Iterator[Event]) -> Iterator[Event]:

@@ -17,10 +17,9 @@ from hivemind.cancel import Cancel
 from hivemind.errors import BadOutput, TooLong
 from hivemind.events import Done, Event, Notice, Waiting
 from hivemind.fleet import Fleet
-from hivemind.request import Request, message_tokens
+from hivemind.request import Json, Request, message_tokens
 
 ROOM = 16_384  # asked for from the start, because each change of size reloads the model
-_FITS_ANY_WINDOW = 1500
 _MOST_RESERVE = 4096
 _NOTES_TOKENS = 300
 _ASK_FOR_NOTES = "Summarise briefly what you have found out and what is left to do. Call no tool."
@@ -30,11 +29,17 @@ class Context:
     def __init__(self, fleet: Fleet, session: Session, request: Callable[[], Request]) -> None:
         self._fleet, self._session, self._request = fleet, session, request
         self._windows: dict[str, int] = {}  # by route or model
+        self._thinkers: set[str] = set()
         self._scale = 1.0  # the server's count of tokens, over our estimate
 
     @property
     def window(self) -> int:
         return self._windows.get(self._key, ROOM)
+
+    @property
+    def options(self) -> Json:
+        """Bounded output, and little chance in it: an edit must copy text exactly. Reasoning needs its own setting."""
+        return {"num_predict": self.window // 2, **({} if self._key in self._thinkers else {"temperature": 0.2})}
 
     @property
     def used(self) -> int:
@@ -56,11 +61,12 @@ class Context:
 
     def make_room(self, cancel: Cancel) -> Generator[Event, None, bool]:
         """Compact if too little is left for a reply. Returns whether it did."""
-        used = self.used
-        if self._key not in self._windows and used > _FITS_ANY_WINDOW:
+        if self._key not in self._windows:
             request = self._request()
-            self.resize(self._fleet.plan(request._replace(messages=request.messages[:1])).candidates[0].context)
-        if used <= self.window - min(self.window // 4, _MOST_RESERVE):
+            best = self._fleet.plan(request._replace(messages=request.messages[:1])).candidates[0]
+            self.resize(best.context)
+            self._thinkers.update([self._key] if "thinking" in best.offer.traits.capabilities else [])
+        if self.used <= self.window - min(self.window // 4, _MOST_RESERVE):
             return False
         return (yield from self.compact(cancel, keep=self.window // 5, least_gain=self.window // 8))
 

@@ -14,6 +14,7 @@ from hivemind.tools.workspace import Workspace
 
 BUDGET = 400  # characters
 _MAX_FILES = 8  # where they are not all of the project
+_MAX_SHOWN = 2
 _MAX_PROMPT_CHARS = 4000
 _READ_SECONDS = 0.03
 _MAX_READ_BYTES = 100_000
@@ -30,17 +31,37 @@ _COMMON = frozenset(
 _NAMED, _DEFINING, _USING = 100, 12, 3
 
 
-def file_hint(prompt: str, workspace: Workspace) -> str:
-    """Empty if there is nothing useful to say. The time that it takes is bounded, however large the project."""
+def file_hint(prompt: str, workspace: Workspace, room: int = 0) -> str:
+    """Empty if there is nothing useful to say. The time that it takes is bounded, however large the project.
+
+    The best matches are shown whole if they fit in `room` characters along with the list. That saves a step.
+    """
     files = [name for name in workspace.files() if name.isprintable()]
     scores = _scores(prompt[:_MAX_PROMPT_CHARS], files, workspace)
     ranked = sorted(files, key=lambda name: -scores[name])
-    if sum(len(name) + 2 for name in files) <= BUDGET:
-        return f"Files here: {', '.join(ranked)}" if files else ""
     best = [name for name in ranked[:_MAX_FILES] if scores[name] > scores[ranked[0]] / 4]
+    hint = _listing(ranked, best)
+    for name in best[:_MAX_SHOWN]:
+        hint += shown_whole(name, workspace, room - len(hint))
+    return hint
+
+
+def shown_whole(name: str, workspace: Workspace, room: int) -> str:
+    """Empty if it does not fit or may not be read. Never a part, which a model might write back as the whole."""
+    with suppress(HivemindError, OSError):
+        if workspace.resolve(name).stat().st_size < room:
+            text = workspace.read_text(name)
+            shown = f"\n\n{name} holds:\n```\n{text.rstrip()}\n```"
+            return shown if len(shown) <= room and "```" not in text else ""
+    return ""
+
+
+def _listing(ranked: Sequence[str], best: Sequence[str]) -> str:
+    if sum(len(name) + 2 for name in ranked) <= BUDGET:
+        return f"Files here: {', '.join(ranked)}" if ranked else ""
     if best:
         return f"Files that may be relevant: {_within_budget(best)}"
-    top_level = dict.fromkeys("".join(name.partition("/")[:2]) for name in files if not name.startswith("."))
+    top_level = dict.fromkeys("".join(name.partition("/")[:2]) for name in ranked if not name.startswith("."))
     return f"The project starts with: {_within_budget(sorted(top_level, key=lambda name: name[-1] != '/'))}"
 
 

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import time
 from contextlib import closing
-from typing import Any, Generator, Iterator, Mapping, Sequence
+from typing import Any, Callable, Generator, Iterator, Mapping, Sequence
 
-from hivemind.agent.asking import Asker, Stuck, fault_advice
-from hivemind.agent.briefing import brief
+from hivemind.agent.asking import Asker, Stuck
+from hivemind.agent.briefing import Briefing, brief
+from hivemind.agent.coach import Coach
 from hivemind.agent.context import ROOM, Context
-from hivemind.agent.due import call_due
 from hivemind.agent.hints import file_hint
 from hivemind.agent.history import MATERIAL, NUDGE, as_sent, is_prompt, tool_message, user_message
 from hivemind.agent.hooks import Hooks
-from hivemind.agent.progress import Progress
 from hivemind.agent.routing import Router
 from hivemind.agent.session import Session
 from hivemind.cancel import Cancel
@@ -23,10 +22,11 @@ from hivemind.fleet import Fleet
 from hivemind.request import Request
 from hivemind.tools.approval import Approval, Approver, Proposal
 from hivemind.tools.toolbox import Toolbox
+from hivemind.tools.workspace import Workspace
 
 Events = Generator[Event, None, None]
 
-_MAX_INSISTING = 2  # times in a turn
+_HINT_CHARS = 700  # with the prompt; what is left of a first request of 650 tokens
 _PLANNING = "Plan only: read what you need, change nothing, and answer with a plan."
 
 
@@ -46,6 +46,7 @@ class Agent:
         escalate: bool = False,
         machine: str | None = None,  # this one alone, with no failover
         options: Mapping[str, Any] = {},  # Ollama's, such as temperature
+        briefing: Callable[[Workspace], Briefing] = brief,  # makes the system prompt
     ) -> None:
         self.fleet, self.toolbox, self.session = fleet, toolbox, session
         self.think: bool | str | None = None
@@ -55,7 +56,7 @@ class Agent:
         self.asker = Asker(fleet, session, self.context, self.request)
         self._approve, self._machine, self._options = approve, machine, options
         self._hooks = Hooks(fleet.config.hooks, toolbox)
-        self._briefing = brief(toolbox.workspace)
+        self._brief, self._briefing = briefing, briefing(toolbox.workspace)
         self._told: set[str] = set()
         self._was_refused = False
 
@@ -108,52 +109,63 @@ class Agent:
             self._machine,
             self.toolbox.schemas,
             think=self.think,
-            options={"num_predict": self.context.window // 2, **self._options},
+            options={**self.context.options, **self._options},
             room=ROOM,
             retractable=True,
         )
 
+    @property
+    def _is_coached(self) -> bool:
+        """A model is never urged towards a change that the user does not want."""
+        return self.repairs and not self.read_only and not self._was_refused
+
+    @property
+    def _may_show_files(self) -> bool:
+        return self.repairs and not self._hooks.guard("read_file")
+
     def _begin(self, prompt: str, images: Sequence[str]) -> Iterator[Event]:
         if not prompt.strip():
             raise UsageError("The prompt is empty.")
-        self._briefing, self._was_refused = brief(self.toolbox.workspace), False
+        self._briefing, self._was_refused = self._brief(self.toolbox.workspace), False
         self.asker.routed = Routed("", "", "")
         self.toolbox.history.begin_prompt()
         message = {**user_message(prompt), **({"images": list(images)} if images else {})}
         request = self.request()
         yield from self.router.consider(prompt, request._replace(messages=[request.messages[0], message]))
-        if not self.session.messages and (hint := file_hint(prompt, self.toolbox.workspace)):
-            self.add_material(hint)
+        if not self.session.messages:
+            room = _HINT_CHARS - len(prompt) if self._may_show_files else 0
+            if hint := file_hint(prompt, self.toolbox.workspace, room):
+                self.add_material(hint)
         if self.read_only:
             self.add_material(_PLANNING)
         self.session.add(message)
         yield from self._news()
 
     def _work(self, prompt: str, cancel: Cancel) -> Generator[Event, None, Done]:
-        progress = Progress()
         while True:
             try:
-                if (yield from self.context.make_room(cancel)):
-                    progress.forget()
-                done = yield from self._ask(prompt, progress, cancel)
-                if not done.reply.calls:
-                    return done
-                progress.note(done.reply.calls, (yield from self._act(done.reply, cancel)))
-                if progress.dead_end:
-                    raise Stuck(progress.dead_end)
-                if self.repairs and (advice := fault_advice(done.reply.fault) if done.reply.fault else progress.advice):
-                    self.session.add(user_message(advice, NUDGE))
+                return (yield from self._steps(Coach(prompt, self.toolbox.workspace, self._may_show_files), cancel))
             except Stuck as reason:
                 yield self._escalate(reason)
-                progress = Progress()
 
-    def _ask(self, prompt: str, progress: Progress, cancel: Cancel) -> Generator[Event, None, Done]:
+    def _steps(self, coach: Coach, cancel: Cancel) -> Generator[Event, None, Done]:
+        while not coach.progress.dead_end:
+            if (yield from self.context.make_room(cancel)):
+                coach.progress.forget()
+            done = yield from self._ask(coach, cancel)
+            if not done.reply.calls:
+                return done
+            results = yield from self._act(done.reply, cancel)
+            coach.progress.note(done.reply.calls, results)
+            if self._is_coached and (advice := coach.after_step(done.reply, results)):
+                self.session.add(user_message(advice, NUDGE))
+        raise Stuck(coach.progress.dead_end)
+
+    def _ask(self, coach: Coach, cancel: Cancel) -> Generator[Event, None, Done]:
         if not self.repairs:
             return (yield from self.asker.ask_plainly(cancel))
-        done = yield from self.asker.ask(cancel)
-        may_insist = not (self.read_only or self._was_refused or progress.insisted >= _MAX_INSISTING)
-        if not done.reply.calls and may_insist and (reason := call_due(prompt, done.reply.text, progress)):
-            progress.insisted += 1
+        done = yield from self.asker.ask(coach.reminder, cancel)
+        if not done.reply.calls and self._is_coached and (reason := coach.after_talk(done.reply.text)):
             return (yield from self.asker.insist(reason, cancel)) or done
         return done
 

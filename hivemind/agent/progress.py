@@ -11,7 +11,6 @@ from hivemind.request import ToolCall, compact
 MAX_STEPS = 100
 MAX_REPEATS = 4  # steps in a row that showed nothing new
 MAX_FAILURES = 8  # steps in a row in which every call failed
-_FAILURES_BEFORE_ADVICE = 3
 
 WRITING_TOOLS = ("write_file", "edit_file")
 _NOISE = re.compile(r"\d+[.:]\d+|\d+ ?ms\b|0x[0-9a-f]+")  # times and addresses, which differ from run to run
@@ -22,7 +21,6 @@ class Progress:
 
     def __init__(self) -> None:
         self.steps = 0
-        self.insisted = 0  # times that the model was told that a call is due
         self.has_changed_files = False
         self.has_run_commands = False
         self._writes: set[str] = set()
@@ -31,29 +29,20 @@ class Progress:
     def forget(self) -> None:
         """For when the model no longer has the earlier results, and may fairly ask again."""
         self._seen: set[int] = set()
-        self._repeats = self._failures = 0
+        self.repeats = self.failures = 0
 
     def note(self, calls: Sequence[ToolCall], results: Sequence[ToolFinished]) -> None:
         news = [self._is_news(call, result) for call, result in zip(calls, results)]
         self.steps += 1
-        self._repeats = 0 if any(news) else self._repeats + 1
-        self._failures = 0 if any(result.ok for result in results) else self._failures + 1
-
-    @property
-    def advice(self) -> str:
-        """For the model."""
-        if self._repeats:
-            return "You made that call before, with the same result. Do something else, or if you are done, say so."
-        if self._failures == _FAILURES_BEFORE_ADVICE:
-            return "Your last calls all failed. Read the errors, and try another way."
-        return ""
+        self.repeats = 0 if any(news) else self.repeats + 1
+        self.failures = 0 if any(result.ok for result in results) else self.failures + 1
 
     @property
     def dead_end(self) -> str:
-        """For the user: why this model should not go on."""
-        if self._repeats >= MAX_REPEATS:
+        """Why this model should not go on."""
+        if self.repeats >= MAX_REPEATS:
             return "the model keeps repeating the same calls"
-        if self._failures >= MAX_FAILURES:
+        if self.failures >= MAX_FAILURES:
             return f"the model's last {MAX_FAILURES} steps all failed"
         return f"the model has taken {MAX_STEPS} steps without finishing" if self.steps >= MAX_STEPS else ""
 

@@ -199,7 +199,7 @@ def test_the_last_native_call_is_not_trusted_at_the_token_limit():
         ("exec", {"cmd": ["/bin/sh", "-c", "make docs"]}, MAKE),
         ("runCommand", {"arguments": {"cmd": "make docs"}}, MAKE),
         ("repo_browser.open_file", {"filename": {"type": "string", "value": "a.c"}, "limit": None}, READ),
-        ("read_file", {"path": 7, "start_line": "3", "limit": 2.0}, ("read_file", dict(path="7", offset=3, limit=2))),
+        ("read_file", {"path": 7, "start_line": "3"}, ("read_file", {"path": "7", "offset": 3})),
         ("write", {"file": "a", "data": {"b": 1}}, ("write_file", {"path": "a", "content": '{\n  "b": 1\n}\n'})),
         ("write_file", {"path": "a", "mode": "w"}, ("write_file", {"path": "a", "mode": "w"})),
     ],

@@ -6,6 +6,7 @@ from hivemind.agent.briefing import brief
 from hivemind.agent.memory import BUDGET, memory_path, remember
 from hivemind.agent.skills import find_skills
 from hivemind.errors import UsageError
+from hivemind.tools.history import History
 from hivemind.tools.workspace import Workspace
 from support.agents import make_agent, notices
 from support.fake import call
@@ -104,6 +105,7 @@ def test_a_hook_after_a_tool_can_change_the_file_and_add_to_the_result(user):
     assert (user.project / "it's $(here).txt").read_text() == "hi\nformatted\n" and not said
     assert machine.chats[1].last.endswith("\nformatted") and "formatted" not in machine.chats[2].last
     assert json.loads((user.project / "facts.json").read_text())["arguments"]["content"] == "hi\n"
+    assert History(Workspace(user.project)).undo().restored == ["it's $(here).txt"]
 
 
 @pytest.mark.parametrize(("command", "told"), [("echo not today; exit 1", "not today"), ("no-such-hook", "not found")])

@@ -27,12 +27,13 @@ _THINKING = re.compile(
     r"\s*(?:<(?:seed:)?(?:think|thinking|thought|reasoning)>|\[THINK\]|<\|channel>thought"
     r"|(?:<\|start\|>assistant)?<\|channel\|>(?:analysis|commentary)<\|message\|>)"
 )
-_THINKING_END = re.compile(r"</(?:seed:)?(?:think|thinking|thought|reasoning)>|\[/THINK\]|<channel\|>|<\|end\|>")
+_MADE_UP_RESULT_TAG = re.compile(r"\s*<tool_(?:result|response)>(?! \w+ )")  # the model plays the tool's part
+_THINKING_END = re.compile(
+    r"</(?:seed:)?(?:think|thinking|thought|reasoning|tool_result|tool_response)>|\[/THINK\]|<channel\|>|<\|end\|>"
+)
 _ANSWER = re.compile(r"\s*(?:<\|start\|>assistant)?<\|channel\|>final<\|message\|>")
 _LONE_THINKING_END = re.compile(r"[ \t]*</think>")  # where the template opened it
-_MADE_UP_RESULT = re.compile(
-    r"^\s*(?:<\|?tool_(?:response|result|output)|\[TOOL_RESULTS?\]|Observation:)", re.MULTILINE
-)
+_MADE_UP_RESULT = re.compile(r"^ *(?:<\|?tool_(?:response|result|output)|\[TOOL_RESULTS?\]|Observation:)", re.MULTILINE)
 _FIRST_WORD = re.compile(r"[ \t]*(?:([A-Za-z_][\w.-]*)[ ,']|[^\sA-Za-z_<\[{`~])", re.ASCII)
 _HEADER_WORDS = ("assistant", "assistantcommentary", "commentary", "analysis")
 _SETTLED = re.compile(rf"\s*\S(?:.{{{_LOOKAHEAD}}}|.*\n\s*\S(?:.{{16}}|.*\n))")  # an opening may take two lines
@@ -154,7 +155,8 @@ class Sorter:
         self._say(cursor.need(_TO_NEXT_STOP)[0])
 
     def _read_marker(self, cursor: Cursor) -> bool:
-        if cursor.take(_THINKING):
+        is_first = not self._passed.strip() and not self._parts
+        if cursor.take(_THINKING) or (is_first and cursor.take(_MADE_UP_RESULT_TAG)):
             self._is_thinking = True
         elif cursor.take(_LONE_THINKING_END):
             self._thoughts += [Thinking(part.text) for part in self._parts]
