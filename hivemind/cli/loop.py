@@ -82,6 +82,9 @@ class Loop(ABC):
     def warm(self) -> None:
         """Get the model ready in the background."""
 
+    def join(self, words: str, material: str) -> str:
+        return join_prompt(words, material)
+
     def files(self) -> Iterable[str]:
         """Those that Tab finds by a part of their name."""
         return ()
@@ -138,7 +141,8 @@ class Loop(ABC):
 
     def send(self, words: str, material: str = "") -> Done:
         attached, self.attached = [*self.attached, *mentioned(words)], []
-        message = user_message(join_prompt(words, material), attached)
+        message = user_message(material, attached)
+        message["content"] = self.join(words, message["content"])
         return self._submit(message, words.strip() or message["content"])
 
     def retry(self) -> None:
@@ -170,7 +174,7 @@ class Loop(ABC):
             self.unsent = (message, words) if self._last_prompt() is before else None
 
     def _last_prompt(self) -> Message | None:
-        return next(filter(is_prompt, reversed(self.session.messages)), None)
+        return next((message for message in reversed(self.session.messages) if is_prompt(message)), None)
 
     def _suggest(self, text: str) -> tuple[int, list[str]]:
         commands = {name: partial(it.choices, self) for name, it in self.commands.items() if name.startswith("/")}

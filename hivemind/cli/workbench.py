@@ -17,6 +17,7 @@ from hivemind.cli.commands import COMMON
 from hivemind.cli.hmc_commands import AGENT_COMMANDS
 from hivemind.cli.hmc_sessions import SESSION_COMMANDS, offer_latest
 from hivemind.cli.loop import Loop
+from hivemind.cli.program import join_prompt
 from hivemind.cli.screen import say
 from hivemind.cli.view import open_view
 from hivemind.config import Config
@@ -88,6 +89,10 @@ class Workbench(Loop):
     def clear(self) -> None:
         self.agent.clear()
         self.gate.always.clear()
+
+    def join(self, words: str, material: str) -> str:
+        """The task goes first, since the start of a prompt names the session and picks the files to hint at."""
+        return join_prompt(material, words)
 
     def files(self) -> Iterable[str]:
         return self.toolbox.workspace.files()

@@ -90,7 +90,7 @@ def test_one_shot_takes_piped_text_prints_the_answer_alone_and_can_be_undone(use
     machine = user.model(Say("First I write.", write("a.txt").calls), "Finished.")
     result = user.hmc("--trust", "go", stdin="a log that names @private.txt")
     assert (result.status, result.out) == (0, "Finished.\n") and "\x1b" not in result.err
-    assert machine.chats[0].last == "a log that names @private.txt\n\ngo"
+    assert machine.chats[0].last == "go\n\na log that names @private.txt"
     assert [user.run("hmc", "--undo").status for _ in range(2)] == [0, 1] and not (user.project / "a.txt").exists()
 
 
