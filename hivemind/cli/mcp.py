@@ -96,4 +96,4 @@ def _stop(*_: object) -> None:
 def _ignore_signals() -> None:
     """Clients send several in a row, and none may cut the killing of commands short."""
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
+        signal.signal(number, lambda *_: None)  # with SIG_IGN, Python complains of one that is already on its way

@@ -74,7 +74,8 @@ class Call:
         except HivemindError as error:
             return False, [str(error)]
         toolbox.history.begin_prompt()  # no prompt is seen from here, so each call is undone by itself
-        ok, texts = False, []
+        ok = False
+        texts: list[str] = []
         for event in toolbox.run(self._call, unattended("mcp"), self.cancel):
             if isinstance(event, ToolFinished):
                 ok, texts = event.ok, [event.text, *texts]

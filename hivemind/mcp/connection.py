@@ -84,12 +84,18 @@ class Connection:
     def close(self) -> None:
         """End its input; then ask it to stop; then make it."""
         self.lost = self.lost or Lost("was closed")
-        for step in (lambda: self._outgoing.put(None), self._group.process.terminate):
-            step()
-            with suppress(subprocess.TimeoutExpired):
-                self._group.process.wait(_EXIT_SECONDS)
-                break
-        self._group.kill()
+        self._outgoing.put(None)
+        try:
+            if self._exit_status() is None:
+                self._group.process.terminate()
+                self._exit_status()
+        finally:
+            self._group.kill()
+
+    def _exit_status(self) -> int | None:
+        with suppress(subprocess.TimeoutExpired):
+            return self._group.process.wait(_EXIT_SECONDS)
+        return None
 
     def _read(self, stdout: IO[bytes]) -> None:
         with stdout:
@@ -123,10 +129,8 @@ class Connection:
             replies.put(value)
 
     def _why_it_ended(self) -> str:
-        try:
-            ending = f"exited with status {self._group.process.wait(_EXIT_SECONDS)}"
-        except subprocess.TimeoutExpired:
-            ending = "closed its output"
+        status = self._exit_status()
+        ending = "closed its output" if status is None else f"exited with status {status}"
         time.sleep(0.05)  # for its last words to be read
         last_line = self._last_words.decode(errors="replace").strip().rpartition("\n")[2]
         return f"{ending} ({last_line})" if last_line else ending

@@ -28,7 +28,11 @@ def unified_diff(name: str, before: bytes | None, after: bytes | None) -> str:
     # Carriage returns are shown only where they are news.
     keeps_its_ends = one.text != other.text and (one.raw == one.text) == (other.raw == other.text)
     old, new = (split_lines(side.shown if keeps_its_ends else side.raw) for side in (one, other))
-    return header + "".join(line for hunk in _hunks(changes(old, new)) for line in _lines(hunk, old, new))
+    return header + hunks_of(old, new)
+
+
+def hunks_of(old: Sequence[str], new: Sequence[str]) -> str:
+    return "".join(line for hunk in _hunks(changes(old, new)) for line in _lines(hunk, old, new))
 
 
 def changes(old: Sequence[str], new: Sequence[str]) -> list[Change]:

@@ -43,7 +43,7 @@ class Document:
             raise ToolError(f"\ufffd stands for bytes of {self.name} that it would destroy. Edit around them.")
         if self._mark and text.startswith("\ufeff"):
             text = text[1:]
-        if self.raw != self.text and "\r\n" not in text:
+        if self.raw != self.text and ("\r\n" not in text or "\r\n" in self.text):
             text = self._with_line_ends(text)
         try:
             return self._mark + text.encode(self._encoding, self._errors)

@@ -10,9 +10,10 @@ import json
 import os
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
 from hivemind.errors import HivemindError
 from hivemind.storage import PRIVATE, project_home, write_atomic
@@ -21,6 +22,8 @@ from hivemind.tools.workspace import Workspace
 
 MAX_PROMPTS = 200
 MAX_BYTES = 100_000_000
+
+_OUT_OF_REACH = "?"  # in place of a digest
 
 
 class Undone(NamedTuple):
@@ -50,21 +53,38 @@ class History:
         self.lock = threading.RLock()  # held from reading a file to writing it, so that parallel edits all land
         self._workspace = workspace
         self._prompts: list[Path] = []  # those of this run
-        self._open: dict[str, tuple[Path, _Change]] | None = None  # the latest change to each file in this prompt
+        self._is_new_prompt = True
+        self._numbers = count()
+        self._open: dict[str, tuple[Path, _Change]] = {}  # the latest change to each file in this prompt
 
     def begin_prompt(self) -> None:
         """The changes from here on are undone together."""
         with self.lock:
-            self._open = None
+            self._is_new_prompt, self._open = True, {}
 
     def change(self, real: Path, before: bytes | None, after: bytes | None) -> None:
         """Give a file these bytes, if it still holds those. None stands for no file."""
         name = self._workspace.name(real)
         with self.lock:
-            if not self._is_in_place(name) or self._workspace.read_bytes(real) != before:
+            if self._digest_of(name) != _digest(before):
                 raise ToolError(f"{name} was changed by someone else meanwhile, so nothing was written. Read it again.")
-            self._remember(real, before, _digest(after))
+            record, change = self._remember(real, before, _digest(after))
             _put(real, after)
+            self._open[name] = record, change
+            self._prune()
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        """What the block does to this prompt's files, as a formatter might, counts as part of their change."""
+        ours = [entry for name, entry in self._open.items() if self._digest_of(name) == entry[1].written[-1]]
+        try:
+            yield
+        finally:
+            for record, change in ours:
+                now = self._digest_of(change.name)
+                if now not in (change.written[-1], _OUT_OF_REACH):
+                    self._open[change.name] = record, change._replace(written=(change.written[-1], now))
+                    _save(*self._open[change.name])
 
     def undo(self) -> Undone:
         """Take back the latest prompt's changes. Raises if there are none."""
@@ -99,37 +119,41 @@ class History:
     def _saved_prompts(self) -> list[Path]:
         return sorted(self._folder.glob("[0-9]*"))
 
-    def _is_in_place(self, name: str) -> bool:
-        """False if a link has since been put on the way to the file."""
-        return self._workspace.resolve_for_writing(name) == self._workspace.root / name
+    def _digest_of(self, name: str) -> str | None:
+        real = self._workspace.root / name
+        with suppress(ToolError, OSError):
+            if self._workspace.resolve_for_writing(name) == real:  # no link has been put on the way since
+                return _digest(self._workspace.read_bytes(real))
+        return _OUT_OF_REACH
 
-    def _remember(self, real: Path, before: bytes | None, after: str | None) -> None:
-        if self._open is None or not self._prompts[-1].exists():
-            self._folder.mkdir(0o700, parents=True, exist_ok=True)
-            self._prompts.append(self._folder / f"{time.time_ns():020}-{os.getpid()}-{len(self._prompts):06}")
-            self._open = {}
-            self._prune()
+    def _remember(self, real: Path, before: bytes | None, after: str | None) -> tuple[Path, _Change]:
+        if self._is_new_prompt or not self._prompts[-1].exists():  # another run may have undone it
+            prompt = self._folder / f"{time.time_ns():020}-{os.getpid()}-{len(self._prompts):06}"
+            prompt.mkdir(0o700, parents=True)
+            self._prompts.append(prompt)
+            self._is_new_prompt, self._open = False, {}
         name, digest = self._workspace.name(real), _digest(before)
-        if name in self._open and self._open[name][1].written[-1] == digest:
-            record, change = self._open[name]
+        record, change = self._open.get(name, (None, None))
+        if record and change and change.written[-1] == digest and record.exists():
             change = change._replace(written=(digest, after))
         else:
-            record = self._prompts[-1] / f"{len(list(self._prompts[-1].glob('*.json'))):06}.json"
+            record = self._prompts[-1] / f"{next(self._numbers):06}.json"
             mode = None if before is None else real.stat().st_mode & 0o7777
             change = _Change(name, digest, (after,), mode, sum(not folder.exists() for folder in real.parents))
             if before is not None:
                 write_atomic(record.with_suffix(".bytes"), before, PRIVATE)
         _save(record, change)
-        self._open[name] = record, change
+        return record, change
 
     def _prune(self) -> None:
+        """The oldest go first. The prompt in hand stays, however big it is."""
         from shutil import rmtree
 
         size = 0
-        for age, prompt in enumerate(reversed(self._saved_prompts()), 1):
+        for age, prompt in enumerate(reversed(self._saved_prompts())):
             with suppress(OSError):  # another run may be pruning too
                 size += sum(entry.stat().st_size for entry in os.scandir(prompt))
-            if age >= MAX_PROMPTS or size > MAX_BYTES:
+            if (age >= MAX_PROMPTS or size > MAX_BYTES) and prompt != self._prompts[-1]:
                 rmtree(prompt, ignore_errors=True)
 
     def _undo(self, prompt: Path) -> Undone:
@@ -154,7 +178,7 @@ class History:
     def _restore(self, record: Path, change: _Change) -> bool:
         """False if the file is as it was already."""
         real = self._workspace.root / change.name
-        now = _digest(self._workspace.read_bytes(real)) if self._is_in_place(change.name) else "moved"
+        now = self._digest_of(change.name)
         if now == change.before:
             return False
         if now not in change.written:

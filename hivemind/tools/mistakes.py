@@ -13,11 +13,15 @@ from hivemind.tools.table import ToolError
 _MAX_PARSED_CHARS = 1_000_000
 _MAX_COMMENT_CHARS = 160
 
-_COMMENT = re.compile(r"(?:#|//|\{?/\*|<!--|--|;|%|\"\"\"|[\[(]?(?:\.\.\.|…)|[\[(<](?=rest |remain))", re.IGNORECASE)
+# Dots at the start make a comment too, unless they are JavaScript's `...rest`.
+_COMMENT = re.compile(
+    r"(?:#|//|\{?/\*|<!--|--|;|%|\"\"\"|[\[(]?(?:\.\.\.|…)(?![\w.]+\W*$)|[\[(<](?=rest |remain))", re.IGNORECASE
+)
+_ONLY_DOTS = re.compile(r"(?:#|//|\{?/\*|<!--) ?(?:\.\.\.|…) ?(?:\*/\}?|-->)?")
 _PART = r"(?:code|file|content|implementation|function|method|class|import|line|logic|test|setting|component|section)"
 _STANDS_FOR_MORE = re.compile(
     rf"""(?:\.\.\.|…).*\b(?:rest|existing|previous|remain\w*|other|same|unchanged|omitted|original)\b
-    | \b(?:rest|remainder|existing|previous|remaining|other|unchanged|original)\b.*(?:\.\.\.|…)
+    | ^\W*(?:(?:the|keep|your|all)\ )?(?:rest|remain\w*|existing|previous|other|unchanged|original)\b.*(?:\.\.\.|…)
     | ^\W*(?:the\ )?(?:rest|remainder)\ of\ (?:\w+\ ){{0,2}}{_PART}\w*(?:\ (?:goes\ )?here|\ as\ before)?\W*$
     | ^\W*(?:keep\ |your\ )?(?:the\ )?(?:existing|previous|original)\ code(?:\ goes)?(?:\ here)?\W*$
     | \b(?:rest|everything\ else|(?:other|remaining|existing|previous)\ {_PART}\w*)\b.*
@@ -33,7 +37,8 @@ def refuse_placeholders(old: str, new: str) -> None:
     if not had - has:
         return
     for line in sorted(has - had):
-        if len(line) <= _MAX_COMMENT_CHARS and _COMMENT.match(line) and _STANDS_FOR_MORE.search(line):
+        is_comment = len(line) <= _MAX_COMMENT_CHARS and _COMMENT.match(line)
+        if is_comment and (_STANDS_FOR_MORE.search(line) or (len(has) < len(had) and _ONLY_DOTS.fullmatch(line))):
             raise ToolError(
                 f'Nothing was changed: "{line}" is a placeholder, and the lines that it stands for would be lost. '
                 "Use edit_file on just the lines that change."

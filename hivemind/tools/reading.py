@@ -45,7 +45,7 @@ def list_files(use: Use, pattern: str) -> str:
     pattern = pattern.strip().replace(os.sep, "/") or "."
     names = _matching(use, pattern)
     note = ""
-    if "/" not in pattern and pattern.strip("*."):  # a model that asks for *.py often means at any depth
+    if pattern.strip("*.") and not re.search(r"/|\*\*", pattern):  # by *.py a model often means at any depth
         deeper = (name for name in _matching(use, f"**/{pattern}", folders=False) if "/" in name)
         names = list(islice(names, _MAX_NAMES + 1))
         if not names:
