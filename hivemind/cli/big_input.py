@@ -7,8 +7,8 @@ from typing import Generator, Sequence, TypeVar
 
 from hivemind.cli.attachments import Attachment
 from hivemind.cli.progress import Progress
-from hivemind.cli.screen import duration, say
-from hivemind.cli.view import emit
+from hivemind.cli.screen import duration
+from hivemind.cli.view import tell
 from hivemind.errors import TooLong, UsageError
 from hivemind.events import Notice
 from hivemind.fleet import Fleet
@@ -42,7 +42,7 @@ def read_in_parts(
     notes = follow(reading.condense(follow(reading.take_notes(), as_json), room), as_json)
     if reading.cut_short:
         places = ", ".join(reading.cut_short[:3]) + (" and others" if reading.cut_short[3:] else "")
-        _tell(f"The notes on {places} met their limit, so the answer may miss something there.", "yellow", as_json)
+        tell(f"The notes on {places} met their limit, so the answer may miss something there.", "yellow", as_json)
     text = "\n\n".join(note.shown for note in notes) or "No part had anything that bears on it."
     return _with_notes(request, question, text), bool(reading.cut_short)
 
@@ -51,7 +51,7 @@ def announce(reading: Reading, why: str, as_json: bool) -> None:
     it = reading.forecast()
     who = f"{it.model} on {it.machines} machine{'s' * (it.machines > 1)}"
     time = f"about {duration(it.seconds)}{'' if it.measured else ', at a guess'}"
-    _tell(f"{why}: reading it in {it.parts:,} part{'s' * (it.parts > 1)} with {who} ({time}).", "dim", as_json)
+    tell(f"{why}: reading it in {it.parts:,} part{'s' * (it.parts > 1)} with {who} ({time}).", "dim", as_json)
 
 
 def follow(work: Generator[News, None, T], as_json: bool) -> T:
@@ -63,19 +63,10 @@ def follow(work: Generator[News, None, T], as_json: bool) -> T:
             except StopIteration as end:
                 result: T = end.value
                 return result
-            if not isinstance(news, Notice):
-                progress.update(*news)
-            elif as_json:
-                emit("notice", text=news.text)
+            if isinstance(news, Notice):
+                tell(news.text, "yellow", as_json, progress.say)
             else:
-                progress.say(news.text, "yellow")
-
-
-def _tell(text: str, style: str, as_json: bool) -> None:
-    if as_json:
-        emit("notice", text=text)
-    else:
-        say(text, style)
+                progress.update(*news)
 
 
 def _with_notes(request: Request, question: str, notes: str) -> Request:

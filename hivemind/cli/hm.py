@@ -36,6 +36,11 @@ def parser() -> Parser:
     mode("--add", metavar="HOST", help="check a machine and add it to the config")
     mode("--pull", action="store_true", help="fetch the routes' missing models on each machine")
     mode("--wake", action="store_true", help="wake the machines that have a mac in the config")
+    mode("--expert", metavar="NAME", help="ask the expert on this library")
+    mode("--expert-add", metavar="SOURCE", help="have notes written on a library: a git URL or a folder, then a name")
+    mode("--expert-list", action="store_const", const=True, help="list the experts")
+    mode("--expert-update", metavar="NAME", help="fetch the library again, and renew the notes if it has changed")
+    mode("--expert-remove", metavar="NAME", help="delete an expert")
     return parser
 
 
@@ -52,6 +57,10 @@ def _work(args: Namespace) -> int:
         from hivemind.cli.batch import run_batch
 
         return run_batch(fleet, args)
+    if any(value is not None for name, value in vars(args).items() if name.startswith("expert")):
+        from hivemind.cli.experts import run_expert
+
+        return run_expert(fleet, args)
     if args.interactive:
         from hivemind.cli.chat import run_chat
 
@@ -83,4 +92,12 @@ def _serve(args: Namespace) -> int:
     return serve(_fleet(args), args.serve, args.json)
 
 
-_WITHOUT_PROMPT = {"serve": _serve, "status": _status}
+def _administer(args: Namespace) -> int:
+    from hivemind.cli.admin import add_machine, pull_missing, wake
+
+    if args.add is not None:
+        return add_machine(args.config, args.add)
+    return (pull_missing if args.pull else wake)(load_config(args.config))
+
+
+_WITHOUT_PROMPT = {"serve": _serve, "status": _status, "add": _administer, "pull": _administer, "wake": _administer}

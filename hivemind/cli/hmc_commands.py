@@ -103,12 +103,25 @@ def _skill_names(bench: Workbench) -> list[str]:
     return list(find_skills(bench.toolbox.workspace).by_name)
 
 
+def _expert(bench: Workbench, argument: str) -> None:
+    from hivemind.cli.experts import expert_command
+
+    expert_command(bench, argument)
+
+
+def _expert_names(_: Workbench) -> list[str]:
+    from hivemind.jobs.experts import names
+
+    return names()
+
+
 AGENT_COMMANDS = {
     "!": Command("COMMAND", "run it yourself; the model sees the output", _shell),
     "/diff": Command("", "show what has been changed", _diff),
     "/undo": Command("", "put back the files that the last prompt changed", _undo),
     "/plan": Command("[TASK]", "switch plan mode, in which the model can only read", _plan),
     "/skill": Command("[NAME [TASK]]", "follow a skill, or list them", _skill, _skill_names),
+    "/expert": Command("[NAME QUESTION]", "ask the expert on a library, or list them", _expert, _expert_names),
     "/remember": Command("TEXT", "keep a note for this project; with --all first, for all", _remember),
     "/memory": Command("[edit]", "show or edit the notes", _memory, lambda _: _MEMORY_CHOICES),
 }

@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import sys
 from contextlib import nullcontext
-from typing import ContextManager, Iterable
+from typing import Callable, ContextManager, Iterable
 
 from hivemind import events
-from hivemind.cli.screen import write
+from hivemind.cli.screen import say, write
 from hivemind.errors import HivemindError
 from hivemind.events import Done, Event
 
@@ -84,6 +84,14 @@ def open_view(as_json: bool, final_only: bool = False) -> View:
 
 def exit_status(done: Done) -> int:
     return 1 if done.reply.cut else 0
+
+
+def tell(text: str, style: str, as_json: bool, show: Callable[[str, str], None] = say) -> None:
+    """A notice, where no view is showing events."""
+    if as_json:
+        emit("notice", text=text)
+    else:
+        show(text, style)
 
 
 def emit(kind: str, **fields: object) -> None:

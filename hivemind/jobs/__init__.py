@@ -3,6 +3,7 @@
 spread, pacing          who does which task: the one way in which every job below uses the fleet
 batch, prompts, rows    many prompts, from a file to a file
 reading, passages       material that fits no context
-verify, copies          attempts at a task, each in a copy of the project, until a command passes
-experts, library        notes on a library, and answers from them
+verify, attempts        attempts at a task, until a command passes
+copies, redirect        the copy of the project that each works in; changes is what it did there
+experts, library        notes on a library; consult answers from them
 """

@@ -11,7 +11,7 @@ import json
 import os
 import shutil
 import sqlite3
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO, Callable, Iterator
 
@@ -70,49 +70,63 @@ class Rows:
 def rows_in(path: Path, notify: Callable[[str], object]) -> Iterator[Rows]:
     """Rows that go to this file, and know the answers that it holds already."""
     journal_path, old_path = (path.with_name(f"{path.name}.{ending}") for ending in ("journal", "old"))
-    if path.exists() and not path.is_file():
-        raise UsageError(f"{path} is not an ordinary file. Leave out --out to write to stdout.")
-    with ExitStack() as stack:
-        # One descriptor for all that is done to the output, since closing another would drop the lock.
-        out = stack.enter_context(open(path, "a+", 1, "utf-8", "replace", "\n"))
+    # One descriptor for all that is done to the output, since closing another would drop the lock.
+    with _open(path) as out:
         if not try_lock(out.fileno(), _LOCK_BYTE):
             raise HivemindError(f"Another batch is writing {path}. Wait for it, or name another file.")
-        out.seek(0)
-        for number, line in enumerate(out, 1):
-            if line.strip() and _parse(line) is None and (line.endswith("\n") or not line.startswith('{"id')):
-                raise UsageError(f"{path} exists, and line {number} is not a batch's row. Name another file for --out.")
-        if not journal_path.exists():
-            out.seek(0)
-            with _replacing(journal_path, path) as copy:
-                shutil.copyfileobj(out, copy)
-        journal = stack.enter_context(open(journal_path, "a+", 1, "utf-8", "replace", "\n"))
-        journal.write("\n")  # a kill may have left half a line
-        journal.seek(0)
-        rows = stack.enter_context(closing(Rows(out.write, journal.write)))
-        for row in filter(None, map(_parse, journal)):
-            if "answer" in row:
-                rows.remember(row)
-        out.truncate(0)
-        yield rows
-        os.fsync(out.fileno())
-        if next(rows.unclaimed(), None):
-            with open(old_path, "a", encoding="utf-8") as old:
-                old.writelines(rows.unclaimed())
-            notify(f"Earlier answers to prompts that are not in this batch were moved to {old_path}.")
-        journal.close()
-        journal_path.unlink()
+        _check_is_ours(out, path, journal_path.exists())
+        with _journal(journal_path, out) as journal, closing(Rows(out.write, journal.write)) as rows:
+            for row in filter(None, map(_parse, journal)):
+                if "answer" in row:
+                    rows.remember(row)
+            out.truncate(0)
+            yield rows
+            os.fsync(out.fileno())
+            if next(rows.unclaimed(), None):
+                with _open(old_path) as old:
+                    shutil.copymode(path, old_path)
+                    old.writelines(rows.unclaimed())
+                notify(f"Earlier answers to prompts that are not in this batch were moved to {old_path}.")
+
+
+def _open(path: Path) -> IO[str]:
+    """Each line that is written reaches the system at once, and so survives a kill."""
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise UsageError(f"Cannot write {path}: it must be an ordinary file, in a folder that exists.")
+    return open(path, "a+", buffering=1, encoding="utf-8", errors="replace", newline="\n")
+
+
+def _check_is_ours(out: IO[str], path: Path, was_interrupted: bool) -> None:
+    out.seek(0)
+    for number, line in enumerate(out, 1):
+        is_torn = not line.endswith("\n") and (was_interrupted or number > 1) and '{"id": '.startswith(line[:7])
+        if line.strip() and _parse(line) is None and not is_torn:
+            raise UsageError(f"{path} exists, and line {number} is not a batch's row. Name another file for --out.")
 
 
 @contextmanager
-def _replacing(path: Path, like: Path) -> Iterator[IO[str]]:
-    """A file that appears whole or not at all, and is as private as the other."""
-    beside = path.with_name(f"{path.name}.tmp")
-    with open(beside, "w", encoding="utf-8", newline="\n") as file:
-        shutil.copymode(like, beside)
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
-    beside.replace(path)
+def _journal(path: Path, out: IO[str]) -> Iterator[IO[str]]:
+    """It starts as a copy of the output, and outlasts only a run that did not end and has something to keep."""
+    if not path.exists():
+        beside = path.with_name(f"{path.name}.tmp")
+        beside.unlink(missing_ok=True)
+        with _open(beside) as copy:
+            shutil.copymode(out.name, beside)
+            out.seek(0)
+            shutil.copyfileobj(out, copy)
+            copy.flush()
+            os.fsync(copy.fileno())
+        beside.replace(path)
+    try:
+        with _open(path) as journal:
+            journal.write("\n")  # a kill may have left half a line
+            journal.seek(0)
+            yield journal
+    except BaseException:
+        if path.stat().st_size == 1:
+            path.unlink()
+        raise
+    path.unlink()
 
 
 def _parse(line: str) -> Json | None:
