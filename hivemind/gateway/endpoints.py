@@ -17,7 +17,7 @@ from hivemind.errors import HivemindError, UnknownModel
 from hivemind.events import Done, Event, Retracted, Routed, Text, Thinking
 from hivemind.fleet.overview import overview
 from hivemind.gateway import metrics
-from hivemind.gateway.dialects import Chat, anthropic, ollama, openai
+from hivemind.gateway.dialects import Chat, anthropic, ollama, openai, read_model
 from hivemind.gateway.exchange import Exchange
 from hivemind.gateway.fields import Fields
 from hivemind.gateway.refusal import HUNG_UP, Refusal, as_refusal
@@ -44,7 +44,7 @@ def find_endpoint(client: Exchange) -> Callable[[Call], None]:
         raise Refusal(404, f"The gateway has no such path. It has {', '.join(_ENDPOINTS)}.")
     method, endpoint = _ENDPOINTS[place]
     if client.command.replace("HEAD", "GET") != method:
-        raise Refusal(405, f"{place} takes {method}.")
+        raise Refusal(405, f"{place} takes {method}.", headers={"Allow": method})
     return endpoint
 
 
@@ -107,7 +107,7 @@ def _served_by(routed: Routed) -> dict[str, str]:
 
 def _embed(dialect: str, read: Callable[[Fields], Json], write: Callable[[Fields, Json], Json], call: Call) -> None:
     body = call.body
-    model, asked = body.need("model", str), read(body)
+    model, asked = read_model(body), read(body)
     with call.service.activity.visit(dialect, model):
         call.client.send_json(write(body, call.service.fleet.embed(model, asked, call.cancel)))
 
@@ -160,6 +160,7 @@ _ENDPOINTS: dict[str, tuple[str, Callable[[Call], None]]] = {
     "/api/chat": ("POST", partial(_chat, ollama.OllamaChat)),
     "/api/generate": ("POST", partial(_chat, ollama.OllamaGenerate)),
     "/api/embed": ("POST", partial(_embed, ollama.NAME, ollama.read_embed, ollama.write_embed)),
+    "/api/embeddings": ("POST", partial(_embed, ollama.NAME, ollama.read_one_embed, ollama.write_one_embed)),
     "/api/tags": ("GET", _json(lambda call: ollama.tags(call.service.catalogue()))),
     "/api/ps": ("GET", _json(lambda call: ollama.running(call.service.loaded()))),
     "/api/show": ("POST", _json(lambda call: ollama.show(*call.service.describe(ollama.shown_model(call.body))))),

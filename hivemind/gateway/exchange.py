@@ -19,6 +19,7 @@ from hivemind.request import Json
 _IDLE_SECONDS = 120.0  # longer than clients keep a connection, so that none sends into one that is closing
 _WRITE_SECONDS = 60.0
 _LINGER_SECONDS = 2.0
+_LONGEST_LINE = 8192
 
 _ALWAYS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
@@ -57,7 +58,9 @@ class Exchange(BaseHTTPRequestHandler):
         self.close_connection, self.is_streaming, self._is_read, self._head = True, False, False, b""
         self._intake.allow(intake.PATIENCE_SECONDS)
         try:
-            self.raw_requestline = self._stream.readline(8192)
+            self.raw_requestline = self._stream.readline(_LONGEST_LINE)
+            if self.raw_requestline == b"\r\n":  # some clients send one after a body
+                self.raw_requestline = self._stream.readline(_LONGEST_LINE)
             if self.raw_requestline and not self.raw_requestline.endswith(b"\n"):
                 raise Refusal(414, "The request line is too long.")
             if self.parse_request():

@@ -16,6 +16,7 @@ from hivemind.gateway.refusal import Refusal
 _THIS_COMPUTER = re.compile(
     r"(([\w-]+\.)*localhost\.?|127(\.\d+){3}|0\.0\.0\.0|\[::1\]|host\.(docker|containers)\.internal)(:\d+)?"
 )
+_ASK_BROWSER = {"WWW-Authenticate": 'Basic realm="Hivemind"'}
 
 
 def admit(headers: Message, token: str) -> None:
@@ -28,7 +29,7 @@ def admit(headers: Message, token: str) -> None:
     if _is_from_another_site(headers, host):
         raise Refusal(403, "Requests from another site's web page are refused.")
     if token and not any(hmac.compare_digest(offer, token.encode()) for offer in _credentials(headers)):
-        raise Refusal(401, "Send the gateway's HIVEMIND_TOKEN as the API key.", "invalid_api_key")
+        raise Refusal(401, "Send the gateway's HIVEMIND_TOKEN as the API key.", "invalid_api_key", _ASK_BROWSER)
 
 
 def _is_from_another_site(headers: Message, host: str) -> bool:

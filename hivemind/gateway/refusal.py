@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Mapping
+
 from hivemind.errors import BadOutput, BadRequest, Cancelled, HivemindError, TooLong, UnknownModel, UsageError
 
 HUNG_UP = 499  # never sent, but counted, as nginx does
@@ -18,9 +20,9 @@ _STATUSES = (
 
 
 class Refusal(Exception):
-    def __init__(self, status: int, message: str, code: str | None = None) -> None:
+    def __init__(self, status: int, message: str, code: str | None = None, headers: Mapping[str, str] = {}) -> None:
         super().__init__(message)
-        self.status, self.message, self.code = status, message, code
+        self.status, self.message, self.code, self.headers = status, message, code, headers
 
 
 def as_refusal(error: BaseException) -> Refusal:

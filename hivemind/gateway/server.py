@@ -25,8 +25,6 @@ MOST_CONNECTIONS = 500  # Windows can watch 512 sockets at once
 _DESCRIPTORS_EACH = 4  # the client, the machine, a hedge and a probe
 _TICK_SECONDS = 0.1
 
-_HEADERS_BY_STATUS = {401: {"WWW-Authenticate": 'Basic realm="Hivemind"'}, 405: {"Allow": "GET, HEAD, POST"}}
-
 
 class Gateway(socketserver.ThreadingTCPServer):
     """Listens as soon as it is made. `on_finish` is told of each request to a model, from that request's thread."""
@@ -88,7 +86,7 @@ class _Client(Exchange):
             self.close_connection = True
 
     def refuse(self, refusal: Refusal) -> None:
-        self.send_json(error_body(self.place, refusal), refusal.status, _HEADERS_BY_STATUS.get(refusal.status, {}))
+        self.send_json(error_body(self.place, refusal), refusal.status, refusal.headers)
 
 
 class _Surplus(_Client):

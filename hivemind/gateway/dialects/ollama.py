@@ -133,6 +133,14 @@ def write_embed(body: Fields, result: Json) -> Json:
     return dict(result, model=body.text("model"))
 
 
+def read_one_embed(body: Fields) -> Json:
+    return {"input": [body.need("prompt", str)]}
+
+
+def write_one_embed(body: Fields, result: Json) -> Json:
+    return {"embedding": (result.get("embeddings") or [[]])[0]}
+
+
 def tags(models: Mapping[str, Installed]) -> Json:
     return {"models": [_entry(model) for model in models.values()]}
 
