@@ -82,7 +82,8 @@ def find_config(named: str | None = None) -> Path | None:
     if named:
         return Path(os.path.expanduser(named))
     beside_the_launchers = Path(__file__).parent.parent
-    return next(filter(os.path.lexists, (beside_the_launchers / FILE_NAME, home() / FILE_NAME)), None)
+    paths = (beside_the_launchers / FILE_NAME, home() / FILE_NAME)
+    return next((path for path in paths if os.path.lexists(path)), None)
 
 
 def load_config(named: str | None = None) -> Config:

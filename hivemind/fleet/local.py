@@ -32,12 +32,17 @@ def recommended_model() -> str | None:
 
 
 def find_ollama() -> str | None:
-    """The program on PATH, or the one that `hm --setup` installed."""
-    from shutil import which
+    """The program on PATH, or where `hm --setup` has put it. Windows' installer changes only new terminals' PATH."""
+    from hivemind.system.programs import find_program
 
-    prefix = home() / "ollama"
-    own_folders = os.pathsep.join(map(str, (prefix / "bin", prefix / "Library" / "bin", prefix)))
-    return which("ollama") or which("ollama", path=own_folders)
+    prefix = home().absolute() / "ollama"
+    folders = (
+        prefix / "bin",
+        prefix / "Library" / "bin",
+        prefix,
+        os.path.expandvars(r"%LOCALAPPDATA%\Programs\Ollama"),
+    )
+    return find_program("ollama", map(str, folders))
 
 
 def start_ollama(address: Address) -> None:

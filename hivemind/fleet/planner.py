@@ -197,7 +197,7 @@ class Planner:
                 asked = want.request.route
                 note = f"Nothing can serve the {asked} route; borrowing from {option.route}."
                 return Choice(option.route, list(offers.values()), note if option.route != asked else "")
-        return max(too_long, key=lambda error: error.context, default=None)
+        return max(too_long, key=lambda error: error.context) if too_long else None
 
     def _offer(self, want: Want, option: Option, survey: Survey, state: State) -> Offer | TooLong | None:
         request, machine, inventory = want.request, option.machine, survey.up.get(option.machine)

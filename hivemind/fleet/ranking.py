@@ -82,8 +82,8 @@ class Candidate(NamedTuple):
     def reason(self) -> str:
         cold = "not loaded" if self.offer.loaded is None else "loaded with another context"
         facts = (
-            (True, f"{cold} (about {self.load:.0f} s)" if self.load else "loaded"),
-            (True, f"{self.ahead} ahead (about {self.queue:.0f} s)" if self.ahead else "idle"),
+            (True, f"{cold} (about {self.load:.1f} s)" if self.load else "loaded"),
+            (True, f"{self.ahead} ahead (about {self.queue:.1f} s)" if self.ahead else "idle"),
             (self.cached_tokens, "has read this conversation"),
             (not self.measured, "not measured yet" + (", so it gets a try" if self.trial else "")),
             (self.benched, "failed lately"),

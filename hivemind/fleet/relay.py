@@ -119,7 +119,7 @@ class Relay:
                 self._said.append(piece.text)
             yield piece
         elif self._request.tools and not self._said:
-            yield from self._say_waiting(f"{attempt.candidate.model} is writing")
+            yield from self._say_waiting("writing a tool call")
 
     def _end_race(self, winner: Attempt) -> Iterator[Event]:
         first, second = self._attempts
@@ -215,7 +215,7 @@ class Relay:
         elif it.ahead and time.monotonic() - attempt.started < it.queue:
             what = f"queued on {it.machine.name}"
         elif self._is_loaded(it):
-            what = f"{it.model} on {it.machine.name} is reading the prompt"
+            what = f"reading the prompt with {it.model} on {it.machine.name}"
         else:
             what = f"loading {it.model} on {it.machine.name}"
         return self._say_waiting(what)

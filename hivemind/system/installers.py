@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from pathlib import Path
 from typing import NamedTuple, Sequence
@@ -41,12 +40,6 @@ def conda_managers(prefix: Path) -> list[Installer]:
         for name, program in zip(_CONDA_MANAGERS, map(find_program, _CONDA_MANAGERS))
         if program
     ]
-
-
-def notice_new_install() -> None:
-    """Windows' installer adds Ollama to the PATH of new terminals only."""
-    if sys.platform == "win32":
-        os.environ["PATH"] += os.pathsep + os.path.expandvars(r"%LOCALAPPDATA%\Programs\Ollama")
 
 
 def _system_managers() -> list[Installer]:

@@ -146,7 +146,8 @@ class FakeOllama:
     def entry(self, model):
         details = {"parameter_size": f"{model.billions}B"}
         size = int(model.billions * 6e8)
-        return {"name": model.name, "digest": f"of-{model.name}", "size": size, "details": details, **model.listing}
+        names = {"name": model.name, "model": model.name, "digest": f"of-{model.name}"}
+        return {**names, "size": size, "details": details, **model.listing}
 
     def next_reply(self, chat):
         reply = self.replies.pop(0) if self.replies else self.default
@@ -187,7 +188,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def dispatch(self, body):
         fake = self.fake
-        name = re.sub(":local$", "", body.get("model", "").lower())
+        name = re.sub(":local$", "", (body.get("model") or body.get("name", "")).lower())
         model = fake.models.get(name) or fake.models.get(f"{name}:latest")
         if self.path in fake.endpoints:
             self.respond(fake.endpoints[self.path](body))
@@ -321,7 +322,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def frame(self, frame):
         if "message" in frame:
-            frame = {"done": False, **frame, "message": {"role": "assistant", **frame["message"]}}
+            frame = {"model": "fake", "done": False, **frame, "message": {"role": "assistant", **frame["message"]}}
         self.chunk(json.dumps(frame).encode() + b"\n")
 
     def chunk(self, data):

@@ -14,7 +14,7 @@ from hivemind.cli.setup.download import read_page
 from hivemind.errors import HivemindError
 from hivemind.fleet.local import find_ollama
 from hivemind.storage import write_atomic
-from hivemind.system.installers import MAKERS_SITE, Installer, notice_new_install
+from hivemind.system.installers import MAKERS_SITE, Installer
 
 
 def ensure_ollama(installers: Sequence[Installer], folder: Path) -> str:
@@ -56,7 +56,6 @@ def _run(installer: Installer, folder: Path) -> bool:
     finally:
         if prefix:
             _clear_unfinished(prefix)
-    notice_new_install()
     shutil.rmtree(folder, ignore_errors=True)
     return True
 
