@@ -45,7 +45,6 @@ class Attempt:
         self.context = candidate.context
         self.started = self.heard = time.monotonic()
         self.restarts = False  # it answers from the beginning, so what was said before is void
-        self.missed_probes = 0
         self._request, self._said = request, said
         self._probes, self._ledger, self._inbox = probes, ledger, inbox
         self._backend = probes.backend(candidate.machine)

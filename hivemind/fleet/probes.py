@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import Counter
 from typing import Iterable, Mapping, NamedTuple
 
 from hivemind.backends import connect
@@ -38,6 +39,7 @@ class Probes:
         self._backends: dict[Machine, Backend] = {}
         self._found: dict[Machine, tuple[float, Inventory | HivemindError]] = {}
         self._asked: dict[Machine, float] = {}
+        self.misses: Counter[Machine] = Counter()  # failures in a row
 
     def backend(self, machine: Machine) -> Backend:
         with self._news:
@@ -76,6 +78,7 @@ class Probes:
     def report(self, machine: Machine, finding: Inventory | HivemindError) -> None:
         with self._news:
             self._found[machine] = time.monotonic(), finding
+            self.misses[machine] = 0 if isinstance(finding, Inventory) else self.misses[machine] + 1
             self._asked.pop(machine, None)
             self._news.notify_all()
 

@@ -31,10 +31,10 @@ _PRELOAD = "import sys; sys.path.append(sys.argv[1]); from hivemind.fleet.refere
 
 def consult(prompt: str, config: Config, probes: Probes, ledger: Ledger) -> Odds | None:
     machine, model, state = config.machines[config.triage.machine], model_key(config.triage.model), ledger.read()
-    inventory = probes.await_all([machine], 0 if str(machine.address) in state.asleep else _PROBE_SECONDS).up.get(
-        machine
-    )
-    backend = probes.backend(machine)
+    survey = probes.await_all([machine], 0 if str(machine.address) in state.asleep else _PROBE_SECONDS)
+    if machine in survey.pending:
+        ledger.set_asleep([machine.address], True)
+    inventory, backend = survey.up.get(machine), probes.backend(machine)
     if not inventory or model not in inventory.models or not isinstance(backend, Ollama):
         return None
     if state.leases_on(machine.address) or time.time() < state.record(machine.address, model).benched_until:

@@ -6,7 +6,6 @@ too long, a second runs beside it, and the first to speak keeps the answer.
 
 from __future__ import annotations
 
-import threading
 import time
 from queue import Empty, SimpleQueue
 from typing import Generator, Iterator
@@ -15,6 +14,7 @@ from hivemind.address import Address
 from hivemind.backends.base import Piece
 from hivemind.backends.faults import silent
 from hivemind.cancel import Cancel
+from hivemind.config import Machine
 from hivemind.errors import Crashed, HivemindError, MachineError, TooLong, Unreachable
 from hivemind.events import Done, Event, Notice, Reply, Retracted, Routed, Text, Waiting
 from hivemind.fleet.attempt import Attempt, Report
@@ -47,9 +47,10 @@ class Relay:
         self._said: list[str] = []
         self._failures: dict[tuple[Address, str], HivemindError] = {}
         self._crashed: set[Address] = set()
+        self._outrun: set[Machine] = set()  # never a hedge again, or two slow machines could trade the answer for ever
         self._route, self._note, self._last_failure = request.route, "", ""
         self._waiting = ""
-        self._checked = self._started = time.monotonic()
+        self._checked = self._next_hedge = self._started = time.monotonic()
 
     def run(self, cancel: Cancel) -> Generator[Event, None, None]:
         try:
@@ -124,6 +125,7 @@ class Relay:
     def _end_race(self, winner: Attempt) -> Iterator[Event]:
         first, second = self._attempts
         self._attempts = [winner]
+        self._outrun.add((second if winner is first else first).candidate.machine)
         if winner is first:
             second.stop()
             return
@@ -151,15 +153,16 @@ class Relay:
     def _endure_silence(self) -> Iterator[Event]:
         attempt, now = self._attempts[0], time.monotonic()
         silence = now - attempt.heard
-        if len(self._attempts) == 1 and silence > self._overdue(attempt):
+        if len(self._attempts) == 1 and silence > self._overdue(attempt) and now > self._next_hedge:
+            self._next_hedge = now + _CHECK_EVERY_SECONDS / 4
             self._hedge(attempt, silence)
         if now - max(self._checked, attempt.heard) > _CHECK_EVERY_SECONDS:
             self._checked = now
-            threading.Thread(target=self._check_on, args=(attempt,), daemon=True).start()
+            self._probes.start([attempt.candidate.machine])
             trouble = self._hopeless(attempt, silence)
             if trouble:
                 yield from self._fail(attempt, trouble)
-            else:
+            elif attempt is not self._speaker or silence > 2 * _OVERDUE_GAP_SECONDS:
                 yield from self._tell_wait(attempt)
 
     def _overdue(self, attempt: Attempt) -> float:
@@ -174,22 +177,20 @@ class Relay:
             return
         load_allowance = silence - 2 * self._overdue(attempt) if self._is_loaded(attempt.candidate) else 0
         candidates = rank(choice.offers, self._request, self._ledger.read(), time.time())
-        ready = [it.offer for it in candidates if not it.ahead and it.load <= max(load_allowance, 0)]
+        idle = [it for it in candidates if not it.ahead and it.machine not in self._outrun]
+        ready = [it.offer for it in idle if it.load <= max(load_allowance, 0)]
         if ready:
             self._begin(choice._replace(offers=ready))
 
     def _hopeless(self, attempt: Attempt, silence: float) -> MachineError | None:
         it = attempt.candidate
         column = 0 if self._request.machine or self._alternative(attempt) else 1
-        if attempt.missed_probes >= _MISSED_PROBES[column]:
+        if self._probes.misses[it.machine] >= _MISSED_PROBES[column]:
             return silent()
         slowest = 4 * it.queue + it.prompt_tokens * _SLOWEST_READ_PACE + (_SLOWEST_LOAD_SECONDS if it.load else 0)
         if silence > slowest + _GIVE_UP_SECONDS[column]:
             return MachineError(f"it said nothing for {silence:.0f} s")
         return None
-
-    def _check_on(self, attempt: Attempt) -> None:
-        attempt.missed_probes = 0 if self._probes.look(attempt.candidate.machine) else attempt.missed_probes + 1
 
     def _alternative(self, attempt: Attempt) -> Choice | None:
         want = self._want()
@@ -210,7 +211,7 @@ class Relay:
 
     def _tell_wait(self, attempt: Attempt) -> Iterator[Event]:
         it = attempt.candidate
-        if attempt is self._speaker or attempt.missed_probes:
+        if attempt is self._speaker or self._probes.misses[it.machine]:
             what = f"waiting for {it.machine.name}"
         elif it.ahead and time.monotonic() - attempt.started < it.queue:
             what = f"queued on {it.machine.name}"

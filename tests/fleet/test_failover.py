@@ -114,6 +114,13 @@ def test_the_first_machine_keeps_the_answer_if_it_speaks_first(user, impatient):
     eventually(lambda: second.chats[0].outcome == "abandoned")
 
 
+def test_two_machines_that_pause_in_mid_answer_do_not_trade_it_for_ever(user, impatient):
+    machines = [user.machine(default="One two.", speed=1.5, continues=False) for _ in range(2)]
+    user.configure(*machines)
+    assert Answer(retractable=True).done.reply.text == "One two."
+    assert [len(machine.chats) for machine in machines] == [1, 1]
+
+
 def test_a_long_prompt_is_given_time_to_be_read(user, impatient):
     second = user.machine()
     user.configure(user.machine(prompt_speed=3000), second)
