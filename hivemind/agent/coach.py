@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from typing import Sequence
 
 from hivemind.agent.asking import fault_advice
@@ -10,7 +11,9 @@ from hivemind.agent.calls.intent import promises_action
 from hivemind.agent.hints import shown_whole
 from hivemind.agent.history import clipped
 from hivemind.agent.progress import Progress
+from hivemind.errors import HivemindError
 from hivemind.events import Reply, ToolFinished
+from hivemind.request import ToolCall
 from hivemind.tools.workspace import Workspace
 
 _MAX_INSISTING = 2  # times in a turn
@@ -25,6 +28,8 @@ _ORDER = re.compile(
     re.IGNORECASE,
 )
 _HOLDING_BACK = re.compile(r"\b(?:how (?:do|would|can|to|should)|(?:do not|don't|without) \w+ (?:any|yet|it\b))", re.I)
+_REMOVING = re.compile(r"\b(?:remov|delet|drop|renam|replac|rewrit|overwrit|refactor|mov|split|convert)", re.IGNORECASE)
+_DEFINITION = re.compile(r"(?m)^(?:[ \t]*(?:(?:export|pub|async) )*(?:def|class|function|func|fn) |(?=[A-Z_]+ =))(\w+)")
 _FILE = re.compile(r"[\w./-]+\.[a-z]\w{0,4}\b")
 
 
@@ -38,17 +43,34 @@ class Coach:
         self._files = [name for name in _FILE.findall(self._task) if name not in ("e.g", "i.e")]
         self._is_order = bool(_ORDER.search(self._task)) and not _HOLDING_BACK.search(self._task)
         self._insisted = 0
+        self._queried: set[str] = set()  # files whose rewriting has been objected to
 
     @property
     def reminder(self) -> str:
         """To end any advice with. Once a change is made, it would have a small model make it again."""
         return "" if self.progress.has_changed_files else f"\nThe task: {self._task}"
 
+    def objection(self, call: ToolCall) -> str:
+        """Why this call would do damage that the model cannot mean, if it would."""
+        if call.name == "edit_file" and call == self.progress.last_write:
+            return "Nothing was done: you have made this edit already."
+        path, content = str(call.arguments.get("path")), str(call.arguments.get("content"))
+        if call.name != "write_file" or not self._is_order or _REMOVING.search(self._task) or path in self._queried:
+            return ""
+        with suppress(HivemindError):
+            names = dict.fromkeys(_DEFINITION.findall(self._workspace.read_text(path)))
+            lost = ", ".join(name for name in list(names)[:200] if name not in content)
+            if lost:
+                self._queried.add(path)
+                return f"Nothing was done: your content leaves out {clipped(lost, 200)}, which would be deleted."
+        return ""
+
     def after_step(self, reply: Reply, results: Sequence[ToolFinished]) -> str:
         progress = self.progress
         if reply.fault:
             return fault_advice(reply.fault)
-        if not results[-1].ok and (way_out := self._way_out(reply)):
+        has_failed = not results[-1].ok or (reply.calls[-1].name == "edit_file" and "syntax error" in results[-1].text)
+        if has_failed and (way_out := self._way_out(reply)):
             return way_out + self.reminder
         if progress.repeats:
             advice = "You made that call before, with the same result. Do something else, or if you are done, say so."
@@ -79,5 +101,5 @@ class Coach:
         paths = [*([str(arguments.get("path"))] if name == "edit_file" else []), *(self._files if is_lost else [])]
         for path in paths:
             if shown := shown_whole(path, self._workspace, self._room).strip():
-                return f"{shown}\nTo change it, call write_file with the whole new content of {path}."
+                return f"{shown}\nCall write_file with all of {path}: make the change, and keep the rest."
         return ""

@@ -19,7 +19,7 @@ from hivemind.cancel import Cancel
 from hivemind.errors import HivemindError, UsageError
 from hivemind.events import Done, Event, Notice, Reply, Routed, ToolFinished, ToolStarted
 from hivemind.fleet import Fleet
-from hivemind.request import Request
+from hivemind.request import Request, ToolCall
 from hivemind.tools.approval import Approval, Approver, Proposal
 from hivemind.tools.toolbox import Toolbox
 from hivemind.tools.workspace import Workspace
@@ -117,7 +117,7 @@ class Agent:
     @property
     def _is_coached(self) -> bool:
         """A model is never urged towards a change that the user does not want."""
-        return self.repairs and not self.read_only and not self._was_refused
+        return self.repairs and not self.read_only and not self._was_refused and "write_file" in self.toolbox.tools
 
     @property
     def _may_show_files(self) -> bool:
@@ -155,7 +155,7 @@ class Agent:
             done = yield from self._ask(coach, cancel)
             if not done.reply.calls:
                 return done
-            results = yield from self._act(done.reply, cancel)
+            results = yield from self._act(done.reply, coach, cancel)
             coach.progress.note(done.reply.calls, results)
             if self._is_coached and (advice := coach.after_step(done.reply, results)):
                 self.session.add(user_message(advice, NUDGE))
@@ -169,19 +169,24 @@ class Agent:
             return (yield from self.asker.insist(reason, cancel)) or done
         return done
 
-    def _act(self, reply: Reply, cancel: Cancel) -> Generator[Event, None, list[ToolFinished]]:
+    def _act(self, reply: Reply, coach: Coach, cancel: Cancel) -> Generator[Event, None, list[ToolFinished]]:
         """The calls are in the saved session already, so after a crash they are known to have been begun."""
         results = []
         for call in reply.calls:
             yield ToolStarted(*call)
-            run = self.toolbox.run(call, self._decide, cancel, self.context.result_chars(len(reply.calls)))
-            with closing(self._hooks.around(call, run, cancel)) as events:
+            with closing(self._run(call, coach, self.context.result_chars(len(reply.calls)), cancel)) as events:
                 for event in events:
                     if isinstance(event, ToolFinished):
                         self.session.add(tool_message(call.name, event.text))
                         results.append(event)
                     yield event
         return results
+
+    def _run(self, call: ToolCall, coach: Coach, max_chars: int, cancel: Cancel) -> Events:
+        if self.repairs and (objection := coach.objection(call)):
+            yield ToolFinished(call.name, False, objection)
+        else:
+            yield from self._hooks.around(call, self.toolbox.run(call, self._decide, cancel, max_chars), cancel)
 
     def _decide(self, proposal: Proposal) -> Approval:
         if self.read_only and proposal.kind != "read":

@@ -23,6 +23,7 @@ class Progress:
         self.steps = 0
         self.has_changed_files = False
         self.has_run_commands = False
+        self.last_write: ToolCall | None = None  # unless a command may have changed the file since
         self._writes: set[str] = set()
         self.forget()
 
@@ -47,10 +48,11 @@ class Progress:
         return f"the model has taken {MAX_STEPS} steps without finishing" if self.steps >= MAX_STEPS else ""
 
     def _is_news(self, call: ToolCall, result: ToolFinished) -> bool:
-        key = compact([call.name, sorted(call.arguments.items())])
-        self.has_run_commands |= result.ok and call.name == "run_command"
+        key = compact([call.name, sorted(call.arguments.items())]).replace(" ", "")  # a loop often drifts in spacing
+        if call.name == "run_command":
+            self.has_run_commands, self.last_write = self.has_run_commands or result.ok, None
         if result.ok and call.name in WRITING_TOOLS:
-            self.has_changed_files = True
+            self.has_changed_files, self.last_write = True, call
             if key in self._writes:
                 return False
             self._writes.add(key)

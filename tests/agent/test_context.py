@@ -37,6 +37,23 @@ def test_the_first_request_is_small(user):
     assert machine.chats[0].prompt_tokens <= 650
 
 
+@pytest.mark.parametrize(("lines", "is_shown"), [(5, True), (60, False)])
+def test_the_file_in_question_is_shown_whole_or_not_at_all(user, lines, is_shown):
+    user.write("billing.py", "rate = lookup()\n" * lines)
+    machine = user.model()
+    list(make_agent(user).turn("Why is billing slow?"))
+    assert machine.chats[0].text.count("lookup") == lines * is_shown and machine.chats[0].prompt_tokens <= 650
+
+
+@pytest.mark.parametrize(("route", "temperature"), [("interactive", 0.2), ("quality", None)])
+def test_output_is_bounded_and_only_a_model_that_reasons_keeps_its_temperature(user, route, temperature):
+    machine, agent = user.model(), make_agent(user)
+    agent.router.use_route(route)
+    list(agent.turn("go"))
+    options = machine.chats[0].body["options"]
+    assert (options.get("temperature"), options["num_predict"]) == (temperature, options["num_ctx"] // 2)
+
+
 def test_every_request_extends_the_last_from_the_warm_up_on(user):
     machine = user.model(*reads(user, 3), "", "One.", "Two.", cold=True)
     agent = make_agent(user)

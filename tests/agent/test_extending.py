@@ -114,6 +114,14 @@ def test_a_hook_before_a_tool_refuses_it_by_failing(user, command, told):
     assert told in machine.chats[1].last and command in said and not list(user.project.glob("*.txt"))
 
 
+def test_no_file_is_shown_unasked_past_a_hook_that_guards_reading(user):
+    user.write("salaries.txt", "a great deal")
+    machine = user.machine()
+    user.configure(machine, hooks=[{"when": "before", "tools": ["read_file"], "command": "exit 1"}])
+    list(make_agent(user).turn("What is in salaries.txt?"))
+    assert "a great deal" not in machine.chats[0].text
+
+
 def test_a_failing_hook_after_a_tool_is_named_and_the_work_goes_on(user):
     machine, said = with_hooks(user, {"when": "after", "command": "exit 3"})
     assert "`exit 3` exited with status 3" in said and len(machine.chats) == 3

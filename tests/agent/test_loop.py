@@ -18,6 +18,7 @@ WRITTEN = json.dumps({"name": "write_file", "arguments": {"path": "out.txt", "co
 FAILURES = {
     "empty": Say(),
     "only_thinking": Say(thinking="Hmm."),
+    "made_up_result": Say("<tool_result>Wrote out.txt.</tool_result>"),
     "cut_off": Say(WRITTEN[:-8], cut=True),
     "swallowed_and_broken": Say(swallowed='<tool_call>{"name": "write_file", "arguments": {path}}</tool_call>'),
     "unparsed": Fail(500, "error parsing tool call: raw='{\"path\": out}', err=invalid character 'o'"),
@@ -108,6 +109,31 @@ def test_a_fair_answer_is_not_followed_up(user, prompt, talk):
     machine = user.model(talk)
     list(make_agent(user).turn(prompt))
     assert len(machine.chats) == 1
+
+
+def test_after_an_edit_that_missed_the_model_is_shown_the_file_and_reminded_of_the_task(user):
+    user.write("a.ini", "[web]\nport = 80\n")
+    machine = user.model(call("edit_file", path="a.ini", old_text="port: 1", new_text="port: 2"))
+    list(make_agent(user).turn("Use another port"))
+    assert all(words in machine.chats[1].last for words in ("[web]\nport = 80", "write_file", "Use another port"))
+
+
+def test_an_insertion_is_not_made_twice(user):
+    path, insert = user.write("a.txt", "one\n"), call("edit_file", path="a.txt", old_text="one", new_text="one\ntwo")
+    user.model(insert, insert)
+    list(make_agent(user).turn("go"))
+    assert path.read_text() == "one\ntwo\n"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "writes", "is_kept"),
+    [("Add g to a.py", 1, True), ("Add g to a.py", 2, False), ("Rewrite a.py", 1, False)],
+)
+def test_a_rewrite_that_drops_a_function_unasked_is_queried_once(user, prompt, writes, is_kept):
+    path = user.write("a.py", "def older(): pass\n")
+    user.model(*[call("write_file", path="a.py", content="def g(): pass\n")] * writes)
+    list(make_agent(user).turn(prompt))
+    assert ("older" in path.read_text()) == is_kept
 
 
 def test_a_change_that_the_user_refused_is_not_insisted_on(user):
