@@ -30,6 +30,8 @@ HM = Path(__file__).resolve().parent.parent / "hivemind.py"
 MODEL = "simulated:7b"
 WORDS = [f"word{index} " for index in range(60)]
 STREAMS = 200
+KEY = "sk-" + os.urandom(32).hex()  # LiteLLM does not start without one, so both proxies check it
+HEADERS = {"Content-Type": "application/json", "Authorization": f"Bearer {KEY}"}
 
 # What the machine does, by the prompt: the seconds between tokens. A crowd is held until all of it has come.
 PACES = {"at once": 0.0, "paced": 0.002, "crowd": 0.05}
@@ -99,7 +101,7 @@ def ask(connection: http.client.HTTPConnection, target: Target, prompt: str) -> 
     """The milliseconds to the first token and to the end. Raises unless every word came, in order."""
     body = {"model": target.model, "stream": True, "messages": [{"role": "user", "content": prompt}]}
     started = time.perf_counter()
-    connection.request("POST", target.path, json.dumps(body).encode(), {"Content-Type": "application/json"})
+    connection.request("POST", target.path, json.dumps(body).encode(), HEADERS)
     response, data = connection.getresponse(), b""
     while b"word0" not in data and not response.isclosed():
         data += response.read1()
@@ -168,7 +170,8 @@ def start_litellm(stack: ExitStack, program: str, machine: int, folder: str) -> 
     deployment = {"model": f"ollama_chat/{MODEL}", "api_base": f"http://127.0.0.1:{machine}"}
     config.write_text(json.dumps({"model_list": [{"model_name": MODEL, "litellm_params": deployment}]}))
     command = [program, "--config", config, "--host", "127.0.0.1", "--port", port, "--telemetry", "False"]
-    start(stack, command, port, folder, LITELLM_LOCAL_MODEL_COST_MAP="True", OLLAMA_API_BASE=deployment["api_base"])
+    stays_local = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "OLLAMA_API_BASE": deployment["api_base"]}
+    start(stack, command, port, folder, LITELLM_MASTER_KEY=KEY, **stays_local)
     return Target("LiteLLM", port)
 
 
@@ -183,7 +186,7 @@ def main() -> None:
         config = Path(folder, "config.json")
         config.write_text("{}")
         command = [sys.executable, HM, "--config", config, "--serve", port]
-        pid = start(stack, command, port, folder, OLLAMA_HOST=f"127.0.0.1:{machine}")
+        pid = start(stack, command, port, folder, OLLAMA_HOST=f"127.0.0.1:{machine}", HIVEMIND_TOKEN=KEY)
         gateway = Target("Hivemind", port)
         targets = [Target("direct", machine, "/api/chat"), gateway, Target("Hivemind, with triage", port, model="auto")]
         if args.litellm:
