@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, Callable, Sequence
 
 from peers import CHECKOUT, Peers
-from servers import Server, fleet_variables, simulated_machine, start_gateway, start_haproxy, start_litellm
+from servers import HEADERS, Server, fleet_variables, simulated_machine, start_gateway, start_haproxy, start_litellm
 
 TOKENS = 60
 ANSWER = " ".join(f"w{number}" for number in range(TOKENS))
@@ -106,7 +106,7 @@ def _stream(server: Server) -> str:
     text = ""
     connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=120)
     with suppress(OSError, KeyError, http.client.HTTPException), closing(connection):
-        connection.request("POST", server.path, json.dumps(body), {"Content-Type": "application/json"})
+        connection.request("POST", server.path, json.dumps(body), HEADERS)
         for line in connection.getresponse():
             text += text_of(line)
     return text

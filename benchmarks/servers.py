@@ -17,6 +17,9 @@ from peers import CHECKOUT
 
 MODEL = "simulated:7b"
 
+_KEY = f"sk-{os.urandom(32).hex()}"  # LiteLLM will not start without one
+HEADERS = {"Content-Type": "application/json", "Authorization": f"Bearer {_KEY}"}
+
 
 class Server(NamedTuple):
     name: str
@@ -68,9 +71,8 @@ def start_litellm(stack: ExitStack, program: str, machines: Sequence[int], tuned
     }
     config.write_text(json.dumps({"model_list": deployments, "router_settings": tuning if tuned else {}}))
     command = [program, "--config", config, "--host", "127.0.0.1", "--port", port, "--telemetry", "False"]
-    return Server(
-        "LiteLLM", port, start(stack, command, port, LITELLM_LOCAL_MODEL_COST_MAP="True", OLLAMA_API_BASE=urls[0])
-    )
+    variables = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_MASTER_KEY": _KEY, "OLLAMA_API_BASE": urls[0]}
+    return Server("LiteLLM", port, start(stack, command, port, **variables))
 
 
 def start_haproxy(stack: ExitStack, program: str, machines: Sequence[int]) -> Server:
