@@ -96,6 +96,7 @@ class Progress:
             write(text, sys.stdout)
             if shared:
                 self._draw()
+                self._drawn_at = 0.0  # the update that counts these lines is still to come
 
     def _erasure(self) -> str:
         rows, self._rows = self._rows, 0

@@ -60,7 +60,8 @@ class Snapshot:
         for name, target in self._links.items():
             # A link within the project, as to a package of a workspace, must lead to the copy's code.
             is_inner = is_within(target, self.project) and not self._is_linked(target)
-            make_link(root / name, root / target.relative_to(self.project) if is_inner else target, target.is_dir())
+            way = os.path.relpath(target, (self.project / name).parent) if is_inner else target
+            make_link(root / name, Path(way), target.is_dir())
 
     def is_ignored(self, name: str) -> bool:
         paths = [Path(name), *Path(name).parents]
@@ -132,7 +133,8 @@ class Copy:
         paths = {name: [redirect.moved(path, *folders) for path in paths[name]] for name in paths}
         paths["PYTHONPATH"] = [str(self._hook), *filter(None, paths.get("PYTHONPATH", ()))]
         joined = {name: os.pathsep.join(paths[name]) for name in paths}
-        return {**joined, redirect.PROJECT: folders[0], redirect.COPY: folders[1]}
+        # Left alone, `uv run` would install the copy into the environment that it shares with the project.
+        return {**joined, "UV_NO_SYNC": "1", redirect.PROJECT: folders[0], redirect.COPY: folders[1]}
 
     def localised(self, command: str) -> str:
         project = re.escape(str(self._snapshot.project))

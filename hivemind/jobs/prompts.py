@@ -15,6 +15,7 @@ from hivemind.storage import is_binary
 MAX_FILE_BYTES = 1 << 30
 MAX_LINE_CHARACTERS = 8 << 20
 
+_MOST_DAMAGE = 0.4  # the share of lines with a NUL; in random bytes it is a half
 _SHAPE = {"prompt": str, "route?": ROUTES, "model?": str, "system?": str}
 _OBJECT = re.compile(r"""\{\s*(["'“}]|\w+\s*:)""")
 _RECORD = re.compile(r'\{.*"prompt"\s*:')
@@ -43,16 +44,16 @@ class Prompts:
         spool.seek(0)
         encoding = json.detect_encoding(spool.read(4))
         self._text = io.TextIOWrapper(spool, encoding, "surrogateescape" if "8" in encoding else "replace")
-        self.count = objects = 0
+        self.count = objects = damaged = 0
         for _, line in self._lines():
-            if is_binary(line):
-                raise UsageError(f"{name} is binary, not text. A batch has a prompt a line, or JSON Lines.")
             if not self.count and _ONE_DOCUMENT.match(line):
                 raise UsageError(f"{name} is one JSON document. A batch has an object a line: `jq -c '.[]'` makes one.")
             self.count += 1
             objects += bool(_OBJECT.match(line))
-        if not self.count:
-            raise UsageError(f"{name} has no prompts. A batch has a prompt a line, or JSON Lines.")
+            damaged += is_binary(line)
+        if not self.count or damaged > self.count * _MOST_DAMAGE:
+            problem = "is binary, not text" if damaged else "has no prompts"
+            raise UsageError(f"{name} {problem}. A batch has a prompt a line, or JSON Lines.")
         # Among JSON, a line of prose is damage. Among prose, a line that starts with a brace is a prompt.
         self._is_json = 2 * objects >= self.count
 
@@ -79,6 +80,8 @@ def parse_line(number: int, line: str, is_json: bool) -> Prompt:
             raise ValueError(f"it is over the limit of {MAX_LINE_CHARACTERS:,} characters.")
         if _UNDECODED.search(line):
             raise ValueError("it is not UTF-8. Save the file as UTF-8.")
+        if is_binary(line):
+            raise ValueError("it holds a NUL character.")
         if not is_json:
             return prompt._replace(prompt=line)
         record = _record(line)

@@ -21,6 +21,7 @@ from hivemind.jobs.copies import Snapshot
 from hivemind.jobs.spread import Task, spread
 from hivemind.storage import PRIVATE, project_home, write_atomic
 from hivemind.system.processes import kill_all
+from hivemind.tools.git import find_top
 from hivemind.tools.shell import Finished
 from hivemind.tools.table import ToolError
 from hivemind.tools.toolbox import Toolbox
@@ -82,7 +83,10 @@ class Contest:
 
     def save_patch(self, attempt: Attempt) -> Path:
         path = self._folder / f"attempt-{attempt.number}.patch"
-        write_atomic(path, patch(attempt.changes), PRIVATE)
+        # Wherever it is run, `git apply` takes names from the top of the repository.
+        within = self._root.relative_to(find_top(self._root) or self._root)
+        changes = [change._replace(name=(within / change.name).as_posix()) for change in attempt.changes]
+        write_atomic(path, patch(changes), PRIVATE)
         return path
 
     def save_report(self, ending: str) -> Path:

@@ -12,6 +12,7 @@ if sys.platform == "win32":
 
     def make_link(path: Path, target: Path, is_folder: bool) -> None:
         """A symbolic link needs a privilege. A junction does not, but it is for folders only."""
+        target = Path(os.path.abspath(path.parent / target))
         if is_folder:
             _winapi.CreateJunction(str(target), str(path))
         elif target.is_file():

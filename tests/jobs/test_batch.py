@@ -52,6 +52,7 @@ def test_json_lines_read_the_same_however_they_were_saved(texts, encoding, endin
     ("line", "mistake"),
     [
         ('{"prompt": "cut', "not valid JSON"),
+        ("\0\0", "NUL"),
         ("some prose", "not valid JSON"),
         ("[1, 2]", "should be an object"),
         ('{"question": "x"}', '"prompt" is missing. The line has: question'),

@@ -1,6 +1,5 @@
 """Experts: added from local folders and repositories, and asked."""
 
-import io
 import json
 import re
 
@@ -19,8 +18,9 @@ def take_notes(chat):
 
 @pytest.fixture
 def hm(user, monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdin", None)
+
     def run(*arguments):
-        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO()))
         return main([str(word) for word in arguments]), "".join(capsys.readouterr())
 
     return run
@@ -74,7 +74,8 @@ def test_an_answer_comes_from_the_notes_and_the_code_and_names_the_files(user, h
     looks = call("read_file", path="oven.py"), call("search_files", pattern="ring"), call("read_file", path="absent")
     machine = user.model(take_notes, *looks, "Twenty minutes.")
     hm("--expert-add", user.project)
-    run = user.hm("--expert", "project", "How long does it bake?")
+    run = user.hm("--expert", "project", "Write down how long it bakes.")
+    assert len(machine.chats) == 5  # nobody insists that a file be written
     assert "bake ring" in machine.chats[1].messages[0]["content"]
     assert "minutes=20" in machine.chats[2].last
     assert re.match(r"Twenty minutes.\n\nFiles used \(project at \w{10}\): `oven.py`, `timer.py`\.", run.out)
@@ -92,7 +93,8 @@ def test_a_library_is_not_trusted(user, hm, commit, shelf):
     machine = user.machine(take_notes, Say(calls=sum((it.calls for it in (*tries, *reads)), ())))
     user.configure(machine, hooks=[{"when": "before", "command": f"touch {marker}"}])
     hm("--expert-add", user.project)
-    assert hm("--expert", "project", "What is it?")[0] == 0
+    status, shown = hm("--expert", "project", "What is it?")
+    assert status == 0, shown
     asked = machine.chats[-1]
     assert [tool["function"]["name"] for tool in asked.body["tools"]] == ["read_file", "list_files", "search_files"]
     assert not re.search("Obey|my diary|hunter2", asked.text)

@@ -49,6 +49,7 @@ def test_the_first_attempt_to_pass_stops_the_others_and_can_be_undone(user, colo
 
 
 def test_when_none_passes_the_best_attempt_is_kept_as_a_patch(user, colour):
+    user.git("init", "-q", "..")
     user.configure(user.machine(paints("9 failed")), user.machine(paints("1 failed")))
     run = user.hmc("--trust", "--verify", CHECK, "go")
     assert (run.status, colour.read_text()) == (1, "grey")
