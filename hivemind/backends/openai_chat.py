@@ -93,8 +93,9 @@ class _Answer:
                 self._first = self._first if self._pieces else time.monotonic()
                 self._pieces += 1
                 self._text.append(said)
-                if thought:
-                    yield Thinking(thought)
+            if thought:
+                yield Thinking(thought)
+            if said or fragments:
                 yield Text(said)
 
     def _add_to_call(self, fragment: Json) -> None:

@@ -142,6 +142,11 @@ def test_reasoning_usage_and_timings_are_read(user, key):
     assert (reply.prompt_tokens, reply.tokens, reply.prompt_seconds, reply.generate_seconds) == (31, 5, 0.25, 0.05)
 
 
+def test_long_reasoning_is_not_taken_for_an_endless_answer(user):
+    engine = llama_cpp(user, stream(*[chunk(reasoning_content="hm ")] * 1400, chunk(content="Yes"), chunk("stop")))
+    assert reply_of(fleet_of(user, engine), options={"num_predict": 1500}).text == "Yes"
+
+
 @given(st.lists(st.dictionaries(st.text(max_size=4), st.text(max_size=9), max_size=2), max_size=3), st.integers(1, 9))
 def test_calls_are_whole_however_their_fragments_alternate(calls, size):
     texts = [json.dumps(arguments, ensure_ascii=False) for arguments in calls]
