@@ -188,8 +188,9 @@ class Running:
         held, ended = b"", False
         with open(reading, "rb", buffering=0) as pipe:
             for data in iter(lambda: pipe.read(1 << 16), b""):
-                if ended:
-                    continue  # read and dropped, or a background server would block on its log
+                if ended:  # a background server's log is dropped: soon enough not to block it, and with little work
+                    time.sleep(0.005)
+                    continue
                 data, mark, _ = (held + data).partition(self._mark)
                 start = data.rfind(self._mark[:1], -len(self._mark))
                 cut = start if not mark and start >= 0 and self._mark.startswith(data[start:]) else len(data)

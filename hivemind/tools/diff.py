@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from difflib import SequenceMatcher
-from typing import Iterator, Sequence, Tuple
+from typing import Iterator, Sequence
 
-from hivemind.tools.document import Document, shared_ends, split_lines
+from hivemind.tools.document import Document
+from hivemind.tools.lines import Change, changes, split_lines
 from hivemind.tools.table import ToolError
 
 _CONTEXT = 3
-_MAX_COMPARED_LINES = 5000  # difflib's time grows with the square of this
-
-# The lines of the old text from the first index to the second became those of the new from the third to the fourth.
-Change = Tuple[int, int, int, int]
 
 
 def unified_diff(name: str, before: bytes | None, after: bytes | None) -> str:
@@ -33,15 +29,6 @@ def unified_diff(name: str, before: bytes | None, after: bytes | None) -> str:
 
 def hunks_of(old: Sequence[str], new: Sequence[str]) -> str:
     return "".join(line for hunk in _hunks(changes(old, new)) for line in _lines(hunk, old, new))
-
-
-def changes(old: Sequence[str], new: Sequence[str]) -> list[Change]:
-    head, tail = shared_ends(old, new)
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    if min(len(old), len(new)) > _MAX_COMPARED_LINES:
-        return [(head, head + len(old), head, head + len(new))]
-    steps = SequenceMatcher(None, old, new).get_opcodes()
-    return [(head + a, head + b, head + c, head + d) for step, a, b, c, d in steps if step != "equal"]
 
 
 def _hunks(found: list[Change]) -> list[list[Change]]:

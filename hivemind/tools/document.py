@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import codecs
 import re
-from typing import Sequence
 
 from hivemind.storage import is_binary
+from hivemind.tools.lines import changes, split_lines
 from hivemind.tools.table import ToolError
 
 # UTF-32's mark starts like UTF-16's, so it comes first.
@@ -65,25 +65,12 @@ class Document:
         return data.decode(self._encoding, self._errors)
 
     def _with_line_ends(self, text: str) -> str:
-        """A line that was there keeps its end, and a new one gets the end that most lines have."""
+        """A line keeps its end, or that of the line it replaces. A new one gets the end that most lines have."""
         crlf, ends = self.raw.count("\r\n"), self.raw.count("\n")
         if crlf == ends:
             return text.replace("\n", "\r\n")
-        raw, old, new = split_lines(self.raw), split_lines(self.text), split_lines(text)
-        head, tail = shared_ends(old, new)
-        known, usual = dict(zip(old[head : len(old) - tail], raw[head:])), "\r\n" if 2 * crlf > ends else "\n"
-        middle = (known.get(line) or line.replace("\n", usual) for line in new[head : len(new) - tail])
-        return "".join((*raw[:head], *middle, *raw[len(raw) - tail :]))
-
-
-def split_lines(text: str) -> list[str]:
-    """With their ends. Unlike `str.splitlines`, it agrees with editors that a form feed ends no line."""
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
-
-
-def shared_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
-    """How many lines are the same at the start, and how many more at the end."""
-    most = min(len(old), len(new))
-    head = next((index for index in range(most) if old[index] != new[index]), most)
-    tail = next((index for index in range(most - head) if old[~index] != new[~index]), most - head)
-    return head, tail
+        old, new = split_lines(self.text), split_lines(text)
+        is_crlf = [line.endswith("\r\n") or (line[-1] != "\n" and 2 * crlf > ends) for line in split_lines(self.raw)]
+        for start, end, first, last in reversed(changes(old, new)):
+            is_crlf[start:end] = (is_crlf[start:end] + [2 * crlf > ends] * (last - first))[: last - first]
+        return "".join(line.replace("\n", "\r\n") if wide else line for line, wide in zip(new, is_crlf))

@@ -21,39 +21,44 @@ def find_top(root: Path) -> Path | None:
     return next((folder for folder in (root, *root.parents) if os.path.lexists(folder / ".git")), None)
 
 
-def find_git_folder(root: Path) -> Path | None:
-    """Where commits go. For a subfolder, a worktree or a submodule, that is outside the project.
+def git_folders(root: Path) -> list[Path]:
+    """Where git keeps the working tree's own state, then what it shares with others. Mostly both are `.git`."""
+    top = find_top(root)
+    if top is None:
+        return []
+    own = _followed(top, _first_line(top / ".git").partition("gitdir:")[2].strip() or ".git")
+    return [own, _followed(own, _first_line(own / "commondir"))]
+
+
+def vouched_git_folder(root: Path) -> Path | None:
+    """Where commits go, which for a subfolder, a worktree or a submodule is outside the project.
 
     The project could name any folder, so one counts only if it lies above the project or points back to it.
     """
     top = find_top(root)
-    if top is None:
+    if top is None or top == Path.home().resolve():
         return None
-    marker = top / ".git"
-    if marker.is_dir() and not marker.is_symlink():
-        return marker if top == root or top != Path.home().resolve() else None
-    named = read_small(marker).partition("gitdir:")[2].strip().partition("\0")[0]
-    folder = Path(os.path.realpath(top / named))
-    if folder.parent.name == "worktrees" and top not in folder.parents:
-        back = read_small(folder / "gitdir").strip()
-        return folder.parent.parent if back and os.path.realpath(folder / back) == str(marker) else None
-    return folder if any(above / ".git" / "modules" in folder.parents for above in top.parents) else None
+    own = git_folders(root)[0]
+    if own == top / ".git" or any(above / ".git" / "modules" in own.parents for above in top.parents):
+        return own
+    points_back = top not in own.parents and _followed(own, _first_line(own / "gitdir")) == top / ".git"
+    return own.parent.parent if points_back and own.parent.name == "worktrees" else None
 
 
 def programs_run_by_git(root: Path) -> dict[str, str]:
     """The hooks, and the settings that name a program: what each is called, and what it holds."""
-    folder = find_git_folder(root)
-    if folder is None:
-        return {}
     found = {}
-    for repository in (folder, *folder.glob("modules/*")):
-        with suppress(OSError):
-            for hook in (repository / "hooks").iterdir():
-                if hook.suffix != ".sample":
-                    found[f"the git hook {hook}"] = f"{os.access(hook, os.X_OK)} {read_small(hook)}"
+    for repository in {folder for main in git_folders(root) for folder in (main, *main.glob("modules/*"))}:
+        hook_folders = [repository / "hooks"]
         for config in (repository / "config", repository / "config.worktree"):
             for name, value in _settings_that_run(read_small(config)):
                 found[f"{name} = {value} in {config}"] = ""
+                if name.lower() == "core.hookspath":
+                    hook_folders.append(_followed(find_top(root) or root, value.strip('"')))
+        for folder in hook_folders:
+            with suppress(OSError):
+                for hook in filter(lambda path: not path.suffix, folder.iterdir()):
+                    found[f"the git hook {hook}"] = f"{os.access(hook, os.X_OK)} {read_small(hook)}"
     return found
 
 
@@ -66,6 +71,14 @@ def read_small(path: Path) -> str:
     except OSError:
         pass
     return ""
+
+
+def _first_line(path: Path) -> str:
+    return read_small(path).partition("\n")[0].strip()
+
+
+def _followed(folder: Path, path: str) -> Path:
+    return Path(os.path.realpath(folder / path.partition("\0")[0]))
 
 
 def _settings_that_run(config: str) -> list[tuple[str, str]]:

@@ -169,7 +169,7 @@ class History:
             except OSError as error:
                 raise HivemindError(f"Cannot put back {change.name}: {error.strerror}.") from None
             else:
-                record.unlink()
+                record.unlink(missing_ok=True)
                 record.with_suffix(".bytes").unlink(missing_ok=True)
         with suppress(OSError):
             prompt.rmdir()

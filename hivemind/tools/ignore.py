@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
-from hivemind.tools.git import find_git_folder, read_small
+from hivemind.tools.git import git_folders, read_small
 from hivemind.tools.globs import Glob
 
 # Outside a repository nobody has said what is clutter.
@@ -41,7 +41,7 @@ def repository_rules(top: Path) -> list[Rule]:
     config = read_small(settings / "config") + "\n" + read_small(Path.home() / ".gitconfig")
     named = re.findall(r'(?im)^\s*excludesfile\s*=\s*"?([^"\r\n]+)', config)
     files = [Path(os.path.expanduser(named[-1].strip())) if named else settings / "ignore"]
-    files += [folder / "info" / "exclude" for folder in filter(None, [find_git_folder(top)])]
+    files += [folder / "info" / "exclude" for folder in git_folders(top)[1:]]
     return _parse("\n".join(map(read_small, files)), as_folder(top))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Sequence
 
-from hivemind.tools.diff import changes
+from hivemind.tools.lines import changes
 
 _TAB = 4
 

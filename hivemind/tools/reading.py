@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Iterable, Iterator, Sequence
 
 from hivemind.tools.approval import Proposal
-from hivemind.tools.document import Document, split_lines
+from hivemind.tools.document import Document
 from hivemind.tools.globs import Glob, expand_braces
+from hivemind.tools.lines import split_lines
 from hivemind.tools.table import ToolError
 from hivemind.tools.toolbox import Use
 from hivemind.tools.tree import walk

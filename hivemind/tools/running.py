@@ -16,7 +16,7 @@ from hivemind.tools.toolbox import Use
 
 _MAX_COMMAND_CHARS = 100_000
 _ROOM_FOR_NOTES = 350
-_DENIED = re.compile("permission denied|operation not permitted|EACCES|EPERM", re.IGNORECASE)
+_DENIED = re.compile(r"[:\]] +(?:permission denied|operation not permitted)|\b(?:EACCES|EPERM):", re.IGNORECASE)
 
 
 def run_command(use: Use, command: str) -> Generator[Event, None, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from bisect import bisect_left
 from collections import deque
 from pathlib import Path
 from typing import Iterator
@@ -21,7 +22,7 @@ def walk(root: Path, start: Path | None = None, depth: float = float("inf")) -> 
     """
     start, top, prefix = start or root, find_top(root), as_folder(root)
     waiting = deque([(as_folder(start), rules_above(start, root, top), 0)])
-    left_out: set[str] = set()
+    left_out: list[str] = []
     while waiting:
         folder, rules, level = waiting.popleft()
         files, folders = _entries(folder, prefix) if level < depth else ([], [])
@@ -31,16 +32,16 @@ def walk(root: Path, start: Path | None = None, depth: float = float("inf")) -> 
             rules = rules + rules_in(folder)
         for names, are_folders in ((files, False), (folders, True)):
             dropped = ignored(rules, folder, names, are_folders)
-            left_out.update(folder + name for name in dropped)
+            left_out += (folder[len(prefix) :] + name for name in dropped)
             dropped.update(name for name in _NEVER_LISTED if name in names)
             if dropped:
                 names[:] = [name for name in names if name not in dropped]
         waiting.extend((f"{folder}{name}/", rules, level + 1) for name in sorted(folders))
         yield folder[len(prefix) :], files
-    if top and left_out:
-        for path in _tracked_though_ignored(start):
-            if not left_out.isdisjoint(map(Path.as_posix, (path, *path.parents))) and _is_safe(str(path), prefix):
-                yield as_folder(path.parent)[len(prefix) :], [path.name]
+    for path in _tracked_among(left_out, root) if top and left_out else ():
+        if _is_safe(prefix + path, prefix):
+            folder, slash, name = path.rpartition("/")
+            yield folder + slash, [name]
 
 
 def _entries(folder: str, prefix: str) -> tuple[list[str], list[str]]:
@@ -72,11 +73,13 @@ def _is_safe(path: str, prefix: str) -> bool:
     return real.startswith(prefix) and os.path.isfile(real) and not is_secret_name(real[len(prefix) :])
 
 
-def _tracked_though_ignored(folder: Path) -> list[Path]:
+def _tracked_among(paths: list[str], root: Path) -> Iterator[str]:
     """Git ignores no file that was added to it by force, and only git can tell which those are."""
     from hivemind.system.processes import quick_output
 
     # Left alone, git would start the monitor or the transport that the project's config names.
-    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]
-    listing = quick_output(command, folder, {**os.environ, "GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"})
-    return [folder / os.fsdecode(name) for name in listing.split(b"\0") if name]
+    env = {**os.environ, "GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
+    tracked = quick_output(["git", "-c", "core.fsmonitor=false", "ls-files", "-z"], root, env).split(b"\0")[:-1]
+    for path in map(os.fsencode, sorted(paths)):
+        for first, past in ((path, path + b"\0"), (path + b"/", path + b"0")):  # it, then all below it: 0 follows /
+            yield from map(os.fsdecode, tracked[bisect_left(tracked, first) : bisect_left(tracked, past)])

@@ -11,6 +11,7 @@ from typing import Iterator
 
 from hivemind.storage import home
 from hivemind.tools.document import Document
+from hivemind.tools.git import git_folders
 from hivemind.tools.secrets import holds_private_key, is_secret_name
 from hivemind.tools.table import ToolError
 
@@ -31,7 +32,7 @@ class Workspace:
     def resolve(self, path: str, skills: bool = False) -> Path:
         """The real file behind a path, which need not exist but must be in the project (or the user's skills)."""
         try:
-            real = Path(os.path.realpath(self._joined(path)))
+            real = Path(os.fsdecode(os.path.realpath(os.fsencode(self._joined(path)))))  # not every text is a name
             looped = any(map(os.path.islink, (real, *real.parents)))  # realpath gives up at a loop of links
         except ValueError:
             looped = True
@@ -45,7 +46,7 @@ class Workspace:
         real = self.resolve(path)
         parts = (*real.relative_to(self.root).parts, *Path(self.name(self._joined(path))).parts)
         # Either folder may itself be a link to one with an ordinary name.
-        guarded = (self.root / ".git", self.root / ".hivemind", home())
+        guarded = (*git_folders(self.root), self.root / ".hivemind", home())
         folders = (folder for folder in map(Path, map(os.path.realpath, guarded)) if is_within(folder, self.root))
         if any(map(_is_protected, parts)) or any(is_within(real, folder) for folder in folders):
             raise ToolError(f"{path} is protected: files in .git and .hivemind cannot be written.")
@@ -105,10 +106,11 @@ class Workspace:
     def _walk(self, seconds: float) -> Iterator[str]:
         from hivemind.tools.tree import walk
 
-        deadline = time.monotonic() + seconds
+        # The budget is of work, so that a busy computer finds the same files. The clock is for a slow disk.
+        budget, deadline = time.thread_time() + seconds, time.monotonic() + seconds + 1
         for folder, names in walk(self.root):
             yield from (folder + name for name in names)
-            if time.monotonic() > deadline:
+            if time.thread_time() > budget or time.monotonic() > deadline:
                 return
 
     def _joined(self, path: str) -> Path:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Sequence
 
-from hivemind.tools.git import find_git_folder
+from hivemind.tools.git import vouched_git_folder
 
 _TEMPORARY = ("/tmp", "/var/tmp", "$TMPDIR")
 
@@ -28,7 +28,7 @@ def writable_places(root: Path, configured: Sequence[str]) -> list[Path]:
     usual = (*_TEMPORARY, *_CACHES, *(f"{cargo}/{name}" for name in _CARGO_CACHES))
     # An unset or empty variable leaves no absolute path.
     places = [Path(path) for path in map(_expanded, usual) if os.path.isabs(path)]
-    places += [root, *(root / _expanded(path) for path in configured), *filter(None, [find_git_folder(root)])]
+    places += [root, *(root / _expanded(path) for path in configured), *filter(None, [vouched_git_folder(root)])]
     return [Path(os.path.realpath(place)) for place in places]
 
 

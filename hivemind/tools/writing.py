@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import Callable
 
+from hivemind.storage import is_binary
 from hivemind.tools.approval import Proposal
 from hivemind.tools.diff import unified_diff
 from hivemind.tools.document import Document
@@ -52,7 +54,8 @@ def _change(use: Use, tool: str, path: str, rewrite: Callable[[str | None], str]
         secret = use.workspace.is_secret(path, document.text)
         try:
             text = rewrite(None if before is None else document.text)
-            after = _checked(real, before, document.encode(text))
+            after = document.encode(text)
+            _check(real, before, text, after)
         except ToolError:
             if secret and before:  # the error would tell what the file holds
                 use.permit(Proposal(tool, "read", name, secret=True))
@@ -65,10 +68,13 @@ def _change(use: Use, tool: str, path: str, rewrite: Callable[[str | None], str]
     return f"{verb} {name}.{syntax_warning(name, document.text, text)}"
 
 
-def _checked(real: Path, before: bytes | None, after: bytes) -> bytes:
+def _check(real: Path, before: bytes | None, text: str, after: bytes) -> None:
     if len(after) > MAX_FILE_BYTES:
         raise ToolError(f"A file of over {MAX_FILE_BYTES // 10**6} MB cannot be written.")
+    if is_binary(text):
+        raise ToolError("The text holds a NUL character, so no diff could show it. Write it as an escape.")
+    if before is None and re.search("[\0-\x1f]", str(real)):
+        raise ToolError(f"{real.name!r} is not a usable name: write paths with forward slashes, on one line.")
     # A rename would replace it all the same, so the mark must be honoured here.
     if before is not None and not (os.access(real, os.W_OK) and real.stat().st_mode & 0o222):
         raise ToolError(f"{real.name} is read-only, so nothing was changed.")
-    return after

@@ -122,6 +122,8 @@ def test_what_no_shell_can_run_is_an_error(tools, command):
     ("command", "named"),
     [
         ("mkdir -p .git/hooks; echo true > .git/hooks/pre-push", "pre-push"),
+        ("mv .git store; echo 'gitdir: store' > .git; echo true > store/hooks/pre-push", "pre-push"),
+        ("git config core.hooksPath own; mkdir own; echo true > own/pre-push", "own/pre-push"),
         ("git config core.fsmonitor true", "core.fsmonitor"),
         ("git config alias.st '!true'", "alias.st"),
         ("git config diff.word.textconv cat", "diff.textconv"),

@@ -92,6 +92,11 @@ def test_git_and_hivemind_folders_are_never_written(user, tools, path):
     assert "protected" in tools.refused("write_file", path=path, content="x")
 
 
+def test_nor_is_a_git_folder_under_another_name(user, tools):
+    user.git("init", "-q", "--separate-git-dir", "store")
+    assert "protected" in tools.refused("write_file", path="store/hooks/pre-commit", content="x")
+
+
 def test_names_that_only_start_like_them_are_ordinary(tools):
     for path in (".gitignore", ".github/ci.yml", "x.git/a"):
         tools.ok("write_file", path=path, content="x")

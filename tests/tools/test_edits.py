@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hivemind.tools.diff import unified_diff
-from hivemind.tools.document import Document, split_lines
+from hivemind.tools.document import Document
 from hivemind.tools.edits import edited
+from hivemind.tools.lines import split_lines
 from hivemind.tools.table import ToolError
 
 LANDS = {
@@ -65,6 +66,7 @@ def test_an_edit_without_one_place_says_what_to_do(text, old, advice):
 FORMS = {
     "crlf": "{}\r\n2\r\n".format,
     "mixed": "1\r\n{}\n3\r\n4\n".format,
+    "the odd one out": "1\r\n{}\n3\r\n".format,
     "no end": "1\n{}".format,
     "odd breaks": "1\r2\f3\u2028\n{}\n".format,
 }
@@ -118,9 +120,10 @@ def test_binary_and_read_only_files_are_left_alone(user, tools):
     assert "read-only" in tools.refused("write_file", path="locked.txt", content="y")
 
 
-def test_half_a_surrogate_pair_is_not_written(user, tools):
-    tools.refused("write_file", path="a.txt", content="\ud83d")
-    assert not (user.project / "a.txt").exists()
+@pytest.mark.parametrize(("path", "content"), [("a", "\ud83d"), ("a", "hidden\0"), ("src\new.py", "x")], ids=ascii)
+def test_what_no_diff_could_show_truly_is_not_written(user, tools, path, content):
+    tools.refused("write_file", path=path, content=content)
+    assert list(user.project.iterdir()) == []
 
 
 PROGRAM = "".join(f"step_{n}()\n" for n in range(30))
