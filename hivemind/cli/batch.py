@@ -39,7 +39,7 @@ def run_batch(fleet: Fleet, args: Namespace) -> int:
     say(_summary(batch, time.monotonic() - started), "dim")
     if batch.failed:
         advice = " The same command tries those again." if args.out else ""
-        say(f"{batch.failed:,} of {prompts.count:,} failed.{advice} The first was {batch.first_error}", "red")
+        say(f"{batch.failed:,} of {prompts.count:,} failed.{advice} For one, {batch.first_error}", "red")
     return 1 if batch.failed else 0
 
 

@@ -14,7 +14,7 @@ from hivemind.cli.program import as_failure, join_prompt
 from hivemind.cli.progress import Progress
 from hivemind.cli.prompt import Prompt
 from hivemind.cli.screen import duration, put, say
-from hivemind.cli.view import emit, open_view, tell
+from hivemind.cli.view import View, emit, tell
 from hivemind.config import load_config
 from hivemind.errors import HivemindError, UsageError
 from hivemind.events import Notice
@@ -60,7 +60,7 @@ class _Verifier:
             raise HivemindError("The task is not done: changes need --trust, or a terminal to ask on.")
         fleet = Fleet(load_config(args.config))
         self._as_json, self._command = args.json, args.verify.strip()
-        self._gate = Gate(prompt, open_view(args.json), args.trust)
+        self._gate = Gate(prompt, View(), args.trust)  # no events are being shown, so there is nothing to pause
         self._toolbox = Toolbox(Path.cwd(), fleet.config.commands, sandbox=not args.no_sandbox)
         self._progress = Progress("")
         if args.no_sandbox or sandbox_name() is None:

@@ -51,6 +51,8 @@ class Source(NamedTuple):
 def fetch(source: Source, target: Path) -> str:
     """Put the library's text files in the target. Returns the commit; for a plain folder, a digest of the files."""
     folder = Path(source.place)
+    if folder.is_absolute() and not folder.is_dir():
+        raise UsageError(f"The folder {folder} is no longer there.")
     if folder.is_absolute() and not os.path.lexists(folder / ".git") and not (folder / "objects" / "pack").is_dir():
         if source.ref:
             raise UsageError(f"{folder} is not a git repository, so it has no {source.ref}.")

@@ -158,7 +158,8 @@ class _Spread:
     def _plan(self, ticket: _Ticket) -> Sequence[Candidate]:
         now = time.monotonic()
         out = {place: trouble.error for place, trouble in self._troubles.items() if trouble.is_out(now)}
-        plan = self._fleet.plan(ticket.task.request, failures={**out, **ticket.barred})
+        # Once work is under way, waiting here for a sleeping machine would keep the others idle.
+        plan = self._fleet.plan(ticket.task.request, bool(self._last_model), {**out, **ticket.barred})
         self._say(plan.note)
         return plan.candidates
 
