@@ -15,7 +15,6 @@ from hivemind.storage import is_binary
 MAX_FILE_BYTES = 1 << 30
 MAX_LINE_CHARACTERS = 8 << 20
 
-_MOST_DAMAGE = 0.4  # the share of lines with a NUL; in random bytes it is a half
 _SHAPE = {"prompt": str, "route?": ROUTES, "model?": str, "system?": str}
 _OBJECT = re.compile(r"""\{\s*(["'“}]|\w+\s*:)""")
 _RECORD = re.compile(r'\{.*"prompt"\s*:')
@@ -50,9 +49,9 @@ class Prompts:
                 raise UsageError(f"{name} is one JSON document. A batch has an object a line: `jq -c '.[]'` makes one.")
             self.count += 1
             objects += bool(_OBJECT.match(line))
-            damaged += is_binary(line)
-        if not self.count or damaged > self.count * _MOST_DAMAGE:
-            problem = "is binary, not text" if damaged else "has no prompts"
+            damaged += is_binary(line) or bool(_UNDECODED.search(line))
+        if not self.count or 2 * damaged > self.count:
+            problem = "is binary, or text that was not saved as UTF-8" if damaged else "has no prompts"
             raise UsageError(f"{name} {problem}. A batch has a prompt a line, or JSON Lines.")
         # Among JSON, a line of prose is damage. Among prose, a line that starts with a brace is a prompt.
         self._is_json = 2 * objects >= self.count

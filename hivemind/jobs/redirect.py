@@ -6,8 +6,9 @@ An editable install is a line in a .pth file, or a finder that knows where each 
 
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import PathFinder
 from importlib.util import module_from_spec, spec_from_file_location
+from typing import Any
 
 PROJECT, COPY = "HIVEMIND_PROJECT", "HIVEMIND_COPY"
 _FOLDERS = os.environ.get(PROJECT, ""), os.environ.get(COPY, "")
@@ -29,14 +30,14 @@ def _moved(path: str) -> str:
 class _Redirected:
     """A finder whose modules come from the copy."""
 
-    def __init__(self, finder: object) -> None:
+    def __init__(self, finder: Any) -> None:
         self._finder = finder
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._finder, name)
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
-        spec: ModuleSpec | None = self._finder.find_spec(name, path, target)  # type: ignore[attr-defined]
+    def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
+        spec = self._finder.find_spec(name, path, target)
         if spec and spec.origin and _moved(spec.origin) != spec.origin:
             return spec_from_file_location(name, _moved(spec.origin))
         return spec

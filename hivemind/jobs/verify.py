@@ -53,7 +53,8 @@ class Contest:
 
     @property
     def best(self) -> Attempt | None:
-        return self.winner or min((it for it in self.attempts if it.changes), key=self._badness, default=None)
+        ranked = sorted((it for it in self.attempts if it.changes), key=self._badness)
+        return self.winner or next(iter(ranked), None)
 
     def run(self) -> None:
         """However it ends, no copy and no command is left."""
