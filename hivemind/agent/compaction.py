@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from hivemind.agent.history import ORIGIN, SUMMARY, clipped, is_prompt, user_message
+from hivemind.agent.history import MATERIAL, ORIGIN, SUMMARY, clipped, is_prompt, user_message
 from hivemind.request import Message, calls_in, message_tokens
 
 _CHARS_PER_TOKEN = 3
@@ -22,6 +22,8 @@ def latest_work(messages: Sequence[Message], tokens: int) -> int:
             break
         if messages[index]["role"] == "assistant" or is_prompt(messages[index]):
             start = index
+    while start and messages[start - 1].get(ORIGIN) == MATERIAL:  # what a prompt is about goes with it
+        start -= 1
     return start
 
 
@@ -69,11 +71,12 @@ def _summary(old: Sequence[Message], notes: str, chars: int) -> list[Message]:
 
 def _fitted(latest: Sequence[Message], chars: int) -> list[Message]:
     """The results of one step can fill a window by themselves."""
-    most = _fair_share([len(message["content"]) for message in latest if message["role"] == "tool"], chars)
-    return [
-        {**message, "content": clipped(message["content"], most)} if message["role"] == "tool" else message
-        for message in latest
-    ]
+    most = _fair_share([len(message["content"]) for message in latest if _is_output(message)], chars)
+    return [{**it, "content": clipped(it["content"], most)} if _is_output(it) else it for it in latest]
+
+
+def _is_output(message: Message) -> bool:
+    return message["role"] == "tool" or message.get(ORIGIN) == MATERIAL
 
 
 def _fair_share(sizes: Sequence[int], total: int) -> int:

@@ -26,7 +26,7 @@ from hivemind.tools.workspace import Workspace
 
 Events = Generator[Event, None, None]
 
-_HINT_CHARS = 700  # with the prompt; what is left of a first request of 650 tokens
+_HINT_CHARS = 600  # with the prompt; what is left of a first request of 650 tokens
 _PLANNING = "Plan only: read what you need, change nothing, and answer with a plan."
 
 

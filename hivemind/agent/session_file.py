@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import stat
 from pathlib import Path
 from typing import NamedTuple, Sequence
@@ -55,13 +56,18 @@ def read_session(path: Path) -> Saved:
     if status.st_size > MAX_BYTES:
         raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
     try:
-        document = json.loads(decode(path.read_bytes()), parse_constant=str)
+        document = json.loads(decode(path.read_bytes()), parse_constant=str, parse_float=_finite)
     except (json.JSONDecodeError, RecursionError):
         raise ValueError("it is damaged") from None
     if isinstance(document, dict) and document.get("version", VERSION) != VERSION:
         raise ValueError("it is from another version of Hivemind")
     check(document, _SHAPE)
     return Saved(path, status.st_mtime, healed(document["messages"]), document.get("route"), document.get("model"))
+
+
+def _finite(number: str) -> float | str:
+    """1e999 would be sent on as `Infinity`, which is not JSON."""
+    return float(number) if math.isfinite(float(number)) else number
 
 
 def encode_message(message: Message) -> bytes:

@@ -89,6 +89,14 @@ def test_a_prompt_that_fits_no_model_is_refused_and_does_not_spoil_the_session(u
     assert texts(agent.turn("hello")) == "Hello."
 
 
+def test_the_output_that_a_prompt_is_about_outlasts_compaction(user):
+    machine = small_window(user, *reads(user, 4), "Read.", "I see.")
+    agent = make_agent(user)
+    list(agent.turn("go"))
+    agent.add_material("a line of the test's output\n" * 330 + "FAILED test_plums")
+    assert "Compacted" in notices(agent.turn("Why?")) and "FAILED test_plums" in machine.chats[-1].text
+
+
 def test_the_user_can_compact(user):
     small_window(user, *reads(user, 2), "Finished.")
     agent = make_agent(user)

@@ -8,12 +8,14 @@ from hivemind.agent.calls.blocks import CODE, TAGGED, Block
 
 _ACTING = re.compile(
     r"\b(?:let me|let's|let us|i'll|i will|i'm going to|i am going to|(?:i|we) (?:need|have) to|we'll|we will)"
-    r"(?! (?:\w+ )?(?:not|never|show|illustrate|demonstrate|explain|give you|quote|describe|know)\b)"
-    r"|^(?:now |first,? |next,? |then,? )?(?:read|writ|edit|list|search|runn|creat|check|updat|fix)ing\b"
+    r"(?! (?:\w+ )?(?:not|never|show|illustrate|demonstrate|explain|give you|quote|describe|know|ignore|skip)\b)"
+    r"|^(?:now |first,? |next,? |then,? )?(?:read|writ|edit|list|search|runn|creat|check|updat|fix|call)ing\b"
+    r"|^(?:tool|function)? ?(?:call|action):$"
 )
 _SHOWING = re.compile(
     r"\b(?:examples?(?![\w/-]|\.\w)|for instance|e\.g\.|looks? like|like (?:this|so)|such as|would|could|sample|syntax:"
     r"|(?:this|following|the) (?:format|form|shape|syntax)\b|hypothetical|illustrat|demonstrat|yourself|if you"
+    r"|you (?:can|may|asked)\b|how (?:a|to|you)\b"
     r"|(?:contains|holds|says|reads|shows|tells|asks|sent|wrote)\b[^.]*:$)"
 )
 _DISOWNING = re.compile(

@@ -40,6 +40,7 @@ _SETTLED = re.compile(rf"\s*\S(?:.{{{_LOOKAHEAD}}}|.*\n\s*\S(?:.{{16}}|.*\n))") 
 _TO_NEXT_STOP = re.compile(r"[^\n][^\n<\[{]*\n?|\n")
 _BLANK_LINES = re.compile(r"\s*\n")
 _REST_OF_LINE = re.compile(r".*\n?")
+_UNFINISHED_WORD = re.compile(r"\S{1,40}\s*\Z")
 _INLINE_OBJECT = re.compile(r"""\{\s*["']""")
 
 
@@ -160,7 +161,7 @@ class Sorter:
             self._is_thinking = True
         elif cursor.take(_LONE_THINKING_END):
             self._thoughts += [Thinking(part.text) for part in self._parts]
-            self._parts = []
+            self._parts, self._passed = [], ""
         else:
             return bool(cursor.take(_ANSWER))
         return True
@@ -168,10 +169,11 @@ class Sorter:
     def _read_within_line(self, cursor: Cursor) -> None:
         """Some models run a call on to the sentence before it."""
         text, start = cursor.text, cursor.at
-        if text[start] in "<[{" and not self._is_quoted and self._line.rstrip().endswith((".", ":", "!", "。")):
-            self._settle(text, start)
-            opens = any(opening.match(text, start) for opening in (OPENER, MARKED, _INLINE_OBJECT))
-            if opens and self._read_block(cursor, is_inline=True):
+        if text[start] in "<[{" and not self._is_quoted:
+            if _UNFINISHED_WORD.match(text, start):
+                self._wait()
+            openings = (OPENER, MARKED, _INLINE_OBJECT) if self._ends_sentence else (OPENER, MARKED)
+            if any(opening.match(text, start) for opening in openings) and self._read_block(cursor, is_inline=True):
                 return
         self._say(cursor.need(_TO_NEXT_STOP)[0])
 
@@ -185,12 +187,19 @@ class Sorter:
             self._data_left = ahead.at - cursor.at
             return False
         self._wait()
+        if is_inline and Cursor(ahead.text, ahead.at).need(_REST_OF_LINE)[0].strip():
+            self._data_left = ahead.at - cursor.at
+            return False
         is_indented = block.text.startswith(("    ", "\t"))  # Markdown's other way of showing code
         if is_inline or is_indented:
-            block = block._replace(form=PLAIN if block.form > PLAIN else CODE)
+            block = block._replace(form=PLAIN if block.form > PLAIN and (is_indented or self._ends_sentence) else CODE)
         self._parts.append(block)
         cursor.at, self._line = ahead.at, ""
         return True
+
+    @property
+    def _ends_sentence(self) -> bool:
+        return self._line.rstrip().endswith((".", ":", "!", "。"))
 
     def _say(self, text: str) -> None:
         self._parts.append(Text(text))
