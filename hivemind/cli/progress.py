@@ -13,24 +13,27 @@ BYTES = "bytes"
 
 _FRAME_SECONDS = 0.1
 _RATE_SECONDS = 10  # the rate is that of this much of the recent past
+_RATE_SAMPLES = 30  # or of more, where steps are slow and come in bunches
 _BAR_COLUMNS = 20
 
 
 class Bar:
-    def __init__(self) -> None:
+    def __init__(self, unit: str) -> None:
+        self._unit = unit
         self.done = self.total = 0.0
         self.note = ""
         self._samples: deque[tuple[float, float]] = deque()
 
     def move(self, done: float, total: float, note: str, now: float) -> None:
-        if done < self.done or total != self.total:  # the next part of the job
+        if done < self.done or (total != self.total and self._unit == BYTES):  # the next part of the job
             self._samples.clear()
         self.done, self.total, self.note = done, total, note
         self._samples.append((now, done))
-        while len(self._samples) > 2 and now - self._samples[1][0] > _RATE_SECONDS:
+        while len(self._samples) > _RATE_SAMPLES and now - self._samples[1][0] > _RATE_SECONDS:
             self._samples.popleft()
 
-    def text(self, unit: str) -> str:
+    def text(self) -> str:
+        unit = self._unit
         (start, first), (end, last) = self._samples[0], self._samples[-1]
         rate = (last - first) / (end - start) if end - start > 0.5 else 0
         parts = [_amount(self.done, unit)] if self.done else []
@@ -70,7 +73,7 @@ class Progress:
     def update(self, name: str, done: float, total: float = 0, note: str = "") -> None:
         with self._lock:
             now, new = monotonic(), name not in self._bars
-            bar = self._bars.setdefault(name, Bar())
+            bar = self._bars.setdefault(name, Bar(self._unit))
             urgent = new or note != bar.note or bar.done < total <= done
             bar.move(done, total, note, now)
             if urgent or now - self._drawn_at >= _FRAME_SECONDS:
@@ -108,7 +111,7 @@ class Progress:
         columns, lines = screen_size()
         bars = list(self._bars.items())[: lines - 1]
         widest = max((len(name) for name, _ in bars), default=0)
-        rows = [clip(f"{name:{widest}}  {bar.text(self._unit)}".rstrip(), columns - 1) + "\n" for name, bar in bars]
+        rows = [clip(f"{name:{widest}}  {bar.text()}".rstrip(), columns - 1) + "\n" for name, bar in bars]
         write(self._erasure() + "".join(rows))
         self._rows, self._drawn_at = len(rows), monotonic()
 
