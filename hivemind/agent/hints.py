@@ -36,8 +36,12 @@ def file_hint(prompt: str, workspace: Workspace, room: int = 0) -> str:
 
     The best matches are shown whole if they fit in `room` characters along with the list. That saves a step.
     """
-    files = [name for name in workspace.files() if name.isprintable()]
-    scores = _scores(prompt[:_MAX_PROMPT_CHARS], files, workspace)
+    prompt = prompt[:_MAX_PROMPT_CHARS]
+    named = {word.rstrip(".") for word in _PATH.findall(prompt)}
+    # In a huge tree the walk may end before it gets to a file that the prompt names.
+    paths = sorted(word for word in named if "/" in word and _is_offered(word, workspace))
+    files = [name for name in dict.fromkeys((*paths, *workspace.files())) if name.isprintable()]
+    scores = _scores(prompt, named, files, workspace)
     ranked = sorted(files, key=lambda name: -scores[name])
     best = [name for name in ranked[:_MAX_FILES] if scores[name] > scores[ranked[0]] / 4]
     hint = _listing(ranked, best)
@@ -65,8 +69,15 @@ def _listing(ranked: Sequence[str], best: Sequence[str]) -> str:
     return f"The project starts with: {_within_budget(sorted(top_level, key=lambda name: name[-1] != '/'))}"
 
 
-def _scores(prompt: str, files: Sequence[str], workspace: Workspace) -> dict[str, float]:
-    wanted, named = _stems(prompt) - _COMMON, {word.strip("./") for word in _PATH.findall(prompt)}
+def _is_offered(path: str, workspace: Workspace) -> bool:
+    with suppress(HivemindError, OSError):
+        real = workspace.resolve_for_writing(path)
+        return real.is_file() and workspace.name(real) == path and not workspace.is_secret(path)
+    return False
+
+
+def _scores(prompt: str, named: set[str], files: Sequence[str], workspace: Workspace) -> dict[str, float]:
+    wanted = _stems(prompt) - _COMMON
     sieve = re.compile("|".join(map(re.escape, wanted)) or "$^")
     shared = {name: _stems(name) & wanted for name in files if sieve.search(name.lower())}
     spread = Counter(word for words in shared.values() for word in words)
@@ -76,7 +87,7 @@ def _scores(prompt: str, files: Sequence[str], workspace: Workspace) -> dict[str
         # A rare word says more than a common one, and a file's own name more than its folder's.
         scores[name] = sum(math.log(1 + len(files) / spread[word]) * (1 + (word in base.lower())) for word in words)
     for name in files:
-        scores[name] += _NAMED * (name in named or ("." in name and name.rpartition("/")[2] in named))
+        scores[name] += _NAMED * ("." in name) * ((name in named) + (name.rpartition("/")[2] in named))
     _add_for_content(scores, {"".join(groups) for groups in _IDENTIFIER.findall(prompt)}, workspace)
     return scores
 

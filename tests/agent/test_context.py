@@ -138,6 +138,11 @@ def hint(user):
     return lambda prompt: file_hint(prompt, Workspace(user.project))
 
 
+def test_a_path_in_the_prompt_is_found_where_the_walk_does_not_reach(hint, monkeypatch):
+    monkeypatch.setattr(Workspace, "files", lambda _: [])
+    assert hint("Compare src/wire.py, src/retry.key, ../config.json and src/no.py.") == "Files here: src/wire.py"
+
+
 @pytest.mark.parametrize(
     ("prompt", "first"),
     [
