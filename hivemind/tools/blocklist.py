@@ -10,6 +10,7 @@ from typing import Callable, NamedTuple, Sequence
 
 from hivemind.tools.shellwords import simple_commands
 
+_MAX_PATH_CHARS = 256  # nothing vital lies deeper, and a long chain of `cd` stays quick
 _DISK = re.compile(r"/dev/(?:[shv]d[a-z]|xvd|nvme|mmcblk|r?disk|md\d|dm-|mapper/)")
 _DRIVE = re.compile(
     r"[a-z]:(?:/+(?:windows|users|program files)?/*)?(?:\*|\*\.\*)?|%\w*(?:profile|root|drive)%/?", re.I
@@ -91,7 +92,7 @@ def _harm(line: str, root: str, rules: Sequence[_Rule]) -> str | None:
     for program, *arguments in simple_commands(line):
         paths = [_absolute(word, folder) for word in arguments if word and not word.startswith("-")]
         if program in ("cd", "pushd"):
-            folder = paths[0] if paths else root if arguments else _home()
+            folder = paths[0][:_MAX_PATH_CHARS] if paths else root if arguments else _home()
         for rule in rules:
             if re.fullmatch(rule.programs, program) and rule.applies(_Command(arguments, paths, root)):
                 return rule.harm

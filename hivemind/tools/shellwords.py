@@ -49,6 +49,7 @@ def simple_commands(line: str, nesting: int = 0) -> Iterator[list[str]]:
 def _split(line: str, nesting: int) -> Iterator[list[str]]:
     words: list[str] = []
     documents: list[str] = []  # the words that will end the here-documents, whose text is no command
+    line_ends = _line_ends(line)
     redirection = ""
     token = _TOKEN.search(line)
     while token:
@@ -67,11 +68,17 @@ def _split(line: str, nesting: int) -> Iterator[list[str]]:
             yield words
             words = []
             while documents and token["end"] == "\n":
-                last = re.compile(rf"^\t*{re.escape(documents.pop(0))}$", re.MULTILINE).search(line, position)
-                position = last.end() if last else position
+                position = next((end for end in line_ends.get(documents.pop(0), ()) if end > position), position)
         redirection = token["redirection"] or ""
         token = _TOKEN.search(line, position)
     yield words
+
+
+def _line_ends(text: str) -> dict[str, list[int]]:
+    ends: dict[str, list[int]] = {}
+    for line in re.finditer(r"(?m)^\t*(.+)$", text):
+        ends.setdefault(line[1], []).append(line.end())
+    return ends
 
 
 def _unquoted(part: re.Match[str]) -> str:

@@ -14,6 +14,7 @@ from hivemind.events import Notice
 from hivemind.mcp import client, remote
 from hivemind.mcp.client import Servers
 from hivemind.tools.approval import Approval
+from support.fake import call
 from support.tools import Tools, is_running
 from support.user import CHECKOUT, eventually
 
@@ -136,3 +137,10 @@ def test_a_server_that_dies_in_a_call_is_dropped(connect):
     servers, tools, _ = connect(old=legacy("plain"))
     assert "out of cheese" in tools.refused("die")
     assert "left out" in warnings(servers) and servers.tools() == []
+
+
+def test_hmc_offers_a_servers_tools_and_warns_of_a_broken_one(user):
+    machine = user.machine(call("echo", text="plum"), "Finished.")
+    user.configure(machine, mcpServers={"old": legacy("plain", tools=["echo"]), "bad": legacy("fails")})
+    run = user.hmc("--trust", "Say it back.")
+    assert (run.status, machine.chats[1].last) == (0, "plum") and "no such module" in run.err
