@@ -204,14 +204,19 @@ class Running:
             self._pieces.put(piece)
 
 
-def quick_output(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> bytes:
-    """What a program prints within a second. Nothing if it is missing, fails or takes longer."""
-    try:
+def quick_output(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> Callable[[], bytes]:
+    """Start a program, and return what waits for its output: nothing if it is missing, fails or takes seconds."""
+    outputs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def run() -> None:
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        output: bytes = subprocess.check_output(command, cwd=folder, env=env, timeout=1, **streams)
-    except (OSError, subprocess.SubprocessError):
-        return b""
-    return output
+        try:
+            outputs.put(subprocess.check_output(command, cwd=folder, env=env, timeout=2, **streams))
+        except (OSError, subprocess.SubprocessError):
+            outputs.put(b"")
+
+    in_background(run)
+    return outputs.get
 
 
 def in_background(work: Callable[..., object], *arguments: object) -> None:

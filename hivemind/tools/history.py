@@ -10,10 +10,10 @@ import json
 import os
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import Iterator, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 from hivemind.errors import HivemindError
 from hivemind.storage import PRIVATE, project_home, write_atomic
@@ -72,19 +72,6 @@ class History:
             _put(real, after)
             self._open[name] = record, change
             self._prune()
-
-    @contextmanager
-    def following(self) -> Iterator[None]:
-        """What the block does to this prompt's files, as a formatter might, counts as part of their change."""
-        ours = [entry for name, entry in self._open.items() if self._digest_of(name) == entry[1].written[-1]]
-        try:
-            yield
-        finally:
-            for record, change in ours:
-                now = self._digest_of(change.name)
-                if now not in (change.written[-1], _OUT_OF_REACH):
-                    self._open[change.name] = record, change._replace(written=(change.written[-1], now))
-                    _save(*self._open[change.name])
 
     def undo(self) -> Undone:
         """Take back the latest prompt's changes. Raises if there are none."""

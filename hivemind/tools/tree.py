@@ -6,7 +6,7 @@ import os
 from bisect import bisect_left
 from collections import deque
 from pathlib import Path
-from typing import Iterator
+from typing import Callable, Iterator
 
 from hivemind.tools.git import find_top
 from hivemind.tools.ignore import as_folder, ignored, repository_rules, rules_above, rules_in
@@ -23,6 +23,7 @@ def walk(root: Path, start: Path | None = None, depth: float = float("inf")) -> 
     start, top, prefix = start or root, find_top(root), as_folder(root)
     waiting = deque([(as_folder(start), rules_above(start, root, top), 0)])
     left_out: list[str] = []
+    tracked = None
     while waiting:
         folder, rules, level = waiting.popleft()
         files, folders = _entries(folder, prefix) if level < depth else ([], [])
@@ -36,9 +37,11 @@ def walk(root: Path, start: Path | None = None, depth: float = float("inf")) -> 
             dropped.update(name for name in _NEVER_LISTED if name in names)
             if dropped:
                 names[:] = [name for name in names if name not in dropped]
+        if top and left_out and not tracked:
+            tracked = _ask_for_tracked(root)  # git works while the walk goes on
         waiting.extend((f"{folder}{name}/", rules, level + 1) for name in sorted(folders))
         yield folder[len(prefix) :], files
-    for path in _tracked_among(left_out, root) if top and left_out else ():
+    for path in _among(tracked().split(b"\0")[:-1], left_out) if tracked else ():
         if _is_safe(prefix + path, prefix):
             folder, slash, name = path.rpartition("/")
             yield folder + slash, [name]
@@ -73,13 +76,17 @@ def _is_safe(path: str, prefix: str) -> bool:
     return real.startswith(prefix) and os.path.isfile(real) and not is_secret_name(real[len(prefix) :])
 
 
-def _tracked_among(paths: list[str], root: Path) -> Iterator[str]:
+def _ask_for_tracked(root: Path) -> Callable[[], bytes]:
     """Git ignores no file that was added to it by force, and only git can tell which those are."""
     from hivemind.system.processes import quick_output
 
     # Left alone, git would start the monitor or the transport that the project's config names.
     env = {**os.environ, "GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
-    tracked = quick_output(["git", "-c", "core.fsmonitor=false", "ls-files", "-z"], root, env).split(b"\0")[:-1]
+    return quick_output(["git", "-c", "core.fsmonitor=false", "ls-files", "-z"], root, env)
+
+
+def _among(tracked: list[bytes], paths: list[str]) -> Iterator[str]:
+    """The tracked files, which are in order, that are one of these paths or lie below one."""
     for path in map(os.fsencode, sorted(paths)):
         for first, past in ((path, path + b"\0"), (path + b"/", path + b"0")):  # it, then all below it: 0 follows /
             yield from map(os.fsdecode, tracked[bisect_left(tracked, first) : bisect_left(tracked, past)])

@@ -53,15 +53,6 @@ def test_the_users_work_between_two_edits_is_spared(user):
     assert path.read_text() == "mine"
 
 
-def test_a_formatter_that_runs_after_an_edit_is_undone_with_it(user):
-    path = user.write("a", "first")
-    tools = prompt(user, a="second", b="second")
-    user.write("b", "mine")
-    with tools.history.following():
-        path.write_text("SECOND")
-    assert undo(user) == (["a"], ["b"]) and path.read_text() == "first"
-
-
 def test_undo_writes_through_no_new_link(user):
     user.write("d/a", "old")
     prompt(user, **{"d/a": "new"})
