@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parse(argv)
+    args = parser().parse_args(argv)
+    if args.root is not None and not os.path.isdir(os.path.expanduser(args.root)):
+        parser().error(f'--root must name a folder, and "{args.root}" is none')
     extra = _fleet_tools(args.config) if args.fleet else []
     channel = Channel(sys.stdin.buffer, open(os.dup(1), "wb"))  # noqa: SIM115 (it lasts as long as the process)
     os.dup2(2, 1)  # whatever else prints can no longer break the protocol
@@ -37,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+def parser() -> argparse.ArgumentParser:
     about = "Offer Hivemind's tools to another assistant, by the Model Context Protocol on stdin and stdout."
     # With no width given, argparse imports shutil and its compression modules.
     formatter = partial(argparse.HelpFormatter, width=100)
@@ -48,10 +50,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--fleet", action="store_true", help="also offer ask_fleet and fleet_status")
     add("--no-sandbox", action="store_true", help="run commands unconfined")
     add("--version", action="version", version=f"%(prog)s {__version__}")
-    args = parser.parse_args(argv)
-    if args.root is not None and not os.path.isdir(os.path.expanduser(args.root)):
-        parser.error(f'--root must name a folder, and "{args.root}" is none')
-    return args
+    return parser
 
 
 def _open_toolbox(args: argparse.Namespace, extra: Sequence[Tool]) -> Toolbox:

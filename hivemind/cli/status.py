@@ -9,6 +9,7 @@ from hivemind.fleet import Fleet, Plan
 from hivemind.fleet.overview import overview
 from hivemind.fleet.ranking import Candidate
 from hivemind.request import Json
+from hivemind.system.sandbox import describe_sandbox
 
 
 def status_text(fleet: Fleet) -> str:
@@ -16,7 +17,7 @@ def status_text(fleet: Fleet) -> str:
     lines = [line for machine in found["machines"] for line in _machine_lines(machine)]
     routes = [(route, _server(serving)) for route, serving in found["routes"].items()]
     lines += ["", "Routes", *_table(routes), "", f"Config: {fleet.config.path or 'none, so the local Ollama serves'}"]
-    return visible("\n".join(lines))
+    return visible("\n".join([*lines, describe_sandbox()]))
 
 
 def explanation(plan: Plan, why_this_route: str) -> str:

@@ -118,7 +118,7 @@ def test_status_shows_what_was_learned_and_the_cure_for_what_is_down(user):
     user.configure(user.machine(WORDS, speed=2000, cold=True), user.machine(state="off"))
     user.hm("-r", "quick", "hello")
     text = user.hm("--status").out
-    assert "loaded, context 4,096  writes 2,000 tokens/s" in text and "Start Ollama" in text
+    assert "loaded, context 4,096  writes 2,000 tokens/s" in text and "Start Ollama" in text and "andbox" in text
     assert all(f"{model} on box0" in text for model in MODEL_OF.values())
     up, down = json.loads(user.hm("--status", "--json").out)["machines"]
     assert (up["online"], up["loaded"], down["online"], down["models"]) == (True, [SMALL.name], False, [])
