@@ -6,11 +6,20 @@ from typing import Callable, NamedTuple
 
 from hivemind.config import Triage
 from hivemind.request import ROUTES
-from hivemind.triage.classifier import Odds, classify
+from hivemind.triage.classifier import Odds, classify, load_weights
+from hivemind.triage.features import features
+from hivemind.triage.lexicon import BACKWARD, FILLER
+from hivemind.triage.reading import request_in, words_in
 
 __all__ = ["Odds", "Verdict", "triage"]
 
-SURE = 0.7
+VOTE = 0.5  # the triage model's say, where the classifier's is 1
+
+_SURE_LEAD = 0.4
+_FOLLOW_UP_WORDS = 12
+
+# A hard prompt on a weak model costs more than the reverse, so a weaker route needs a clear lead.
+_CAUTION = {"quick": 1.0, "interactive": 1.3, "quality": 2.0}
 
 
 class Verdict(NamedTuple):
@@ -20,10 +29,36 @@ class Verdict(NamedTuple):
 
 def triage(prompt: str, settings: Triage, previous: str | None, ask: Callable[[str], Odds | None]) -> Verdict:
     """`previous` is the conversation's route. `ask` gives the triage model's view, or None if it has none in time."""
-    odds = classify(prompt)
-    vote = ask(prompt) if settings.always_ask or not odds or max(odds.values()) < SURE else None
-    views = [view for view in (odds, vote) if view]
-    if not views:
-        return Verdict(previous or settings.default, "nothing to judge by")
-    route = max(ROUTES, key=lambda route: sum(view[route] for view in views))
-    return Verdict(route, "classifier and triage model" if vote else "classifier")
+    request, has_material = request_in(prompt)
+    words = words_in(request)
+    is_empty = FILLER.issuperset(words)
+    if previous and is_empty:
+        return Verdict(previous, "a follow-up")
+    odds = None if is_empty else classify(features(request, has_material), load_weights())
+    vote = ask(request) if request and (settings.always_ask or not odds or is_unsure(odds)) else None
+    verdict = _judged(odds, vote) or Verdict(settings.default, "the default: nothing to judge by")
+    leans_back = len(words) <= _FOLLOW_UP_WORDS and not BACKWARD.isdisjoint(words)
+    if previous and leans_back and ROUTES.index(previous) > ROUTES.index(verdict.route):
+        return Verdict(previous, "a follow-up")
+    return verdict
+
+
+def choose(odds: Odds) -> str:
+    return max(reversed(ROUTES), key=lambda route: odds[route] * _CAUTION[route])
+
+
+def is_unsure(odds: Odds) -> bool:
+    _, second, first = sorted(odds.values())
+    return first - second < _SURE_LEAD
+
+
+def blend(odds: Odds, vote: Odds, say: float = VOTE) -> Odds:
+    return {route: (odds[route] + say * vote[route]) / (1 + say) for route in ROUTES}
+
+
+def _judged(odds: Odds | None, vote: Odds | None) -> Verdict | None:
+    if odds and vote:
+        return Verdict(choose(blend(odds, vote)), "the classifier and the triage model")
+    if odds:
+        return Verdict(choose(odds), "the classifier, unsure" if is_unsure(odds) else "the classifier")
+    return Verdict(choose(vote), "the triage model") if vote else None
