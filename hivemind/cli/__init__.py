@@ -1,4 +1,7 @@
-"""Arguments, the terminal and set-up: the only code that prints or asks."""
+"""Arguments, the terminal and set-up: the only code that prints or asks.
+
+The programs are `hm`, `hmc`, `mcp` and `install`. Most other modules are one of their modes.
+"""
 
 import gc
 

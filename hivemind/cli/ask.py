@@ -7,9 +7,9 @@ from pathlib import Path
 
 from hivemind.cli.attachments import Attachment, read_attachment, user_message
 from hivemind.cli.conversation import Conversation, load_conversation, save_conversation
+from hivemind.cli.output.screen import put
+from hivemind.cli.output.view import emit, exit_status, open_view
 from hivemind.cli.program import join_prompt, read_piped
-from hivemind.cli.screen import put
-from hivemind.cli.view import emit, exit_status, open_view
 from hivemind.errors import HivemindError, TooLong, UsageError
 from hivemind.fleet import Fleet
 from hivemind.request import Json, Request, assistant_message

@@ -7,8 +7,8 @@ import re
 from binascii import b2a_base64
 from typing import Iterable, NamedTuple
 
+from hivemind.cli.output.screen import say
 from hivemind.cli.program import MAX_INPUT_BYTES, as_text, join_prompt
-from hivemind.cli.screen import say
 from hivemind.errors import UsageError
 from hivemind.request import Message
 

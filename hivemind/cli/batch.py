@@ -13,8 +13,8 @@ from tempfile import TemporaryFile
 from typing import IO, ContextManager
 
 from hivemind.cli.ask import read_schema
-from hivemind.cli.progress import Progress
-from hivemind.cli.screen import duration, say
+from hivemind.cli.output.progress import Progress
+from hivemind.cli.output.screen import duration, say
 from hivemind.errors import Cancelled, UsageError
 from hivemind.fleet import Fleet
 from hivemind.jobs.batch import Batch, Settings

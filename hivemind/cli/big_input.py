@@ -6,9 +6,9 @@ from contextlib import closing
 from typing import Generator, Sequence, TypeVar
 
 from hivemind.cli.attachments import Attachment
-from hivemind.cli.progress import Progress
-from hivemind.cli.screen import duration
-from hivemind.cli.view import tell
+from hivemind.cli.output.progress import Progress
+from hivemind.cli.output.screen import duration
+from hivemind.cli.output.view import tell
 from hivemind.errors import TooLong, UsageError
 from hivemind.events import Notice
 from hivemind.fleet import Fleet

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
-from hivemind.cli.screen import say
+from hivemind.cli.output.screen import say
 from hivemind.errors import HivemindError, UsageError
 from hivemind.request import ROUTES, Message
 from hivemind.shape import check

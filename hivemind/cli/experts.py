@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from hivemind.cli.attachments import mentioned, read_attachment, user_message
 from hivemind.cli.big_input import announce, follow
+from hivemind.cli.output.screen import put, say
+from hivemind.cli.output.view import emit, exit_status, open_view, tell
 from hivemind.cli.program import join_prompt, read_piped
-from hivemind.cli.screen import put, say
-from hivemind.cli.view import emit, exit_status, open_view, tell
 from hivemind.errors import HivemindError, UsageError
 from hivemind.fleet import Fleet
 from hivemind.jobs import experts
@@ -20,7 +20,7 @@ from hivemind.jobs.reading import Reading
 from hivemind.request import Request
 
 if TYPE_CHECKING:
-    from hivemind.cli.workbench import Workbench
+    from hivemind.cli.chat.workbench import Workbench
 
 
 def run_expert(fleet: Fleet, args: Namespace) -> int:

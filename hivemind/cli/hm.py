@@ -7,8 +7,8 @@ from argparse import Namespace
 from typing import Sequence
 
 from hivemind.cli.ask import ask, explain
+from hivemind.cli.output.screen import put
 from hivemind.cli.program import Parser, run
-from hivemind.cli.screen import put
 from hivemind.config import load_config
 from hivemind.errors import UsageError
 from hivemind.fleet import Fleet
@@ -62,7 +62,7 @@ def _work(args: Namespace) -> int:
 
         return run_expert(fleet, args)
     if args.interactive:
-        from hivemind.cli.chat import run_chat
+        from hivemind.cli.chat.plain import run_chat
 
         return run_chat(fleet, args, args.prompt)
     return explain(fleet, args) if args.explain else ask(fleet, args)
@@ -93,11 +93,11 @@ def _serve(args: Namespace) -> int:
 
 
 def _administer(args: Namespace) -> int:
-    from hivemind.cli.admin import add_machine, pull_missing, wake
+    from hivemind.cli.admin import add_machine, pull_missing, wake_machines
 
     if args.add is not None:
         return add_machine(args.config, args.add)
-    return (pull_missing if args.pull else wake)(load_config(args.config))
+    return (pull_missing if args.pull else wake_machines)(load_config(args.config))
 
 
 _WITHOUT_PROMPT = {"serve": _serve, "status": _status, "add": _administer, "pull": _administer, "wake": _administer}

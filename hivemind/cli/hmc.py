@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Sequence
 
+from hivemind.cli.output.screen import say
+from hivemind.cli.output.view import emit, exit_status
 from hivemind.cli.program import Parser, read_piped, run
-from hivemind.cli.screen import say
-from hivemind.cli.view import emit, exit_status
 from hivemind.config import load_config
 from hivemind.errors import HivemindError, UsageError
 from hivemind.system.console import find_keyboard
@@ -52,7 +52,7 @@ def _work(args: Namespace) -> int:
         if args.one_shot:
             return 0
         has_task = False
-    from hivemind.cli.workbench import Workbench
+    from hivemind.cli.chat.workbench import Workbench
 
     with ExitStack() as cleanup:
         bench = Workbench(load_config(args.config), args, cleanup)

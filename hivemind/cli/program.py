@@ -9,8 +9,8 @@ import threading
 from typing import Callable, NoReturn, Sequence
 
 from hivemind import __version__
-from hivemind.cli.screen import put, say
-from hivemind.cli.view import emit
+from hivemind.cli.output.screen import put, say
+from hivemind.cli.output.view import emit
 from hivemind.errors import Cancelled, HivemindError, UsageError, did_you_mean
 from hivemind.request import ROUTES
 from hivemind.storage import decode, is_binary

@@ -10,7 +10,7 @@ from typing import Iterator
 from hivemind.backends.http import field
 from hivemind.backends.ollama import Ollama
 from hivemind.cancel import Cancel
-from hivemind.cli.progress import Progress
+from hivemind.cli.output.progress import Progress
 from hivemind.errors import Cancelled, Crashed, HivemindError, UnknownModel, Unreachable
 from hivemind.request import Json
 

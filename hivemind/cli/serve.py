@@ -8,8 +8,8 @@ import sys
 from contextlib import suppress
 
 from hivemind.address import Address
-from hivemind.cli.screen import duration, say
-from hivemind.cli.view import emit
+from hivemind.cli.output.screen import duration, say
+from hivemind.cli.output.view import emit
 from hivemind.errors import HivemindError, UsageError
 from hivemind.fleet import Fleet
 from hivemind.gateway import Gateway

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator, Sequence
 
-from hivemind.cli.screen import visible
+from hivemind.cli.output.screen import visible
 from hivemind.fleet import Fleet, Plan
 from hivemind.fleet.overview import overview
 from hivemind.fleet.ranking import Candidate

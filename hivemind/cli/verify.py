@@ -8,13 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from hivemind.agent.context import ROOM
-from hivemind.cli.approval import Gate
 from hivemind.cli.attachments import mentioned, user_message
+from hivemind.cli.chat.approval import Gate
+from hivemind.cli.keyboard.prompt import Prompt
+from hivemind.cli.output.progress import Progress
+from hivemind.cli.output.screen import duration, put, say
+from hivemind.cli.output.view import View, emit, tell
 from hivemind.cli.program import as_failure, join_prompt
-from hivemind.cli.progress import Progress
-from hivemind.cli.prompt import Prompt
-from hivemind.cli.screen import duration, put, say
-from hivemind.cli.view import View, emit, tell
 from hivemind.config import load_config
 from hivemind.errors import HivemindError, UsageError
 from hivemind.events import Notice

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from hivemind.cli import hm, hmc, mcp
+from hivemind.cli.chat.workbench import Workbench
 from hivemind.config import SHAPE
 from support.user import CHECKOUT
 
@@ -51,6 +52,10 @@ def is_documented(word):
 @pytest.mark.parametrize("program", [hm, hmc, mcp], ids=lambda module: module.__name__)
 def test_every_option_is_documented(program):
     assert [option for option in program.parser()._option_string_actions if not is_documented(option)] == []
+
+
+def test_every_chat_command_is_documented():
+    assert [name for name in Workbench.commands if not any(f"`{name}" in page for page in PAGES.values())] == []
 
 
 def keys_of(shape):

@@ -63,7 +63,7 @@ def test_the_machine_joins_its_routes_and_nothing_else_changes(user, encoding, n
 
 
 def test_a_config_is_made_where_there_is_none_and_names_stay_apart(user, monkeypatch):
-    monkeypatch.setattr("hivemind.cli.admin_add.find_config", lambda _: None)
+    monkeypatch.setattr("hivemind.cli.admin.add.find_config", lambda _: None)
     first, second = user.machine(), user.machine()
     add_machine(None, f"http://localhost:{first.port}/")
     add_machine(None, f"localhost:{second.port}")

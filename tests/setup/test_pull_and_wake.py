@@ -6,8 +6,8 @@ import threading
 import pytest
 
 from hivemind.address import Address
-from hivemind.cli import admin_wake
-from hivemind.cli.admin import pull_missing, wake
+from hivemind.cli.admin import pull_missing, wake_machines
+from hivemind.cli.admin import wake as admin_wake
 from hivemind.config import Config, Machine
 from hivemind.errors import UsageError
 from support.fake import LARGE, MEDIUM, SMALL
@@ -87,21 +87,21 @@ def test_the_packet_is_sent_again_until_the_machine_is_up(user, network_card, ca
         user.machine(port=sleeper.port)
 
     threading.Thread(target=wake_at_the_second_packet).start()
-    assert wake(fleet(sleeper.port, mac)) == 0
+    assert wake_machines(fleet(sleeper.port, mac)) == 0
     assert packets == [b"\xff" * 6 + b"\x3c\x7c\x0f\x1a\x2b\x04" * 16] * 2
     assert "m0 is up" in capsys.readouterr().err
 
 
 def test_a_machine_that_stays_down_fails_the_run(user, network_card, monkeypatch, capsys):
     monkeypatch.setattr(admin_wake, "WAIT_SECONDS", 0)
-    assert wake(fleet(user.machine(state="off").port, "3c7c0f1a2b04")) == 1
+    assert wake_machines(fleet(user.machine(state="off").port, "3c7c0f1a2b04")) == 1
     assert "m0 is not up" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("macs", "words"), [([""], "No machine"), (["3c7c0f1a2b04", "3c:7c"], r"machines\.m1\.mac")])
 def test_a_mistake_is_named_before_anything_is_sent(user, network_card, macs, words):
     with pytest.raises(UsageError, match=words):
-        wake(fleet(user.machine().port, *macs))
+        wake_machines(fleet(user.machine().port, *macs))
     network_card.setblocking(False)
     with pytest.raises(BlockingIOError):
         network_card.recv(999)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hivemind.cli.progress import Progress
+from hivemind.cli.output.progress import Progress
 from hivemind.cli.pull import LibraryUnreachable, pull
 from support.fake import call
 from support.real import client, serving

@@ -171,6 +171,10 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def handle(self):
+        with suppress(ConnectionError):
+            super().handle()
+
     def do_GET(self):
         self.fake, self.streaming, self.chat = self.server.fake, False, None
         data = self.rfile.read(int(self.headers.get("Content-Length", 0)))

@@ -1,5 +1,5 @@
+from hivemind.cli.chat.workbench import Workbench
 from hivemind.cli.hmc import parser
-from hivemind.cli.workbench import Workbench
 from support.user import CHECKOUT
 
 

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hivemind.cli.buffer import Buffer, lay_out
-from hivemind.cli.history import History
-from hivemind.cli.keys import Key, parse_keys
-from hivemind.cli.screen import width
-from hivemind.cli.suggest import suggest
+from hivemind.cli.keyboard.buffer import Buffer, lay_out
+from hivemind.cli.keyboard.history import History
+from hivemind.cli.keyboard.keys import Key, parse_keys
+from hivemind.cli.keyboard.suggest import suggest
+from hivemind.cli.output.screen import width
 
 
 @pytest.mark.parametrize(

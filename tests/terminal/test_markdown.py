@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hivemind.cli.highlight import highlight
-from hivemind.cli.markdown import Markdown, code_blocks
-from hivemind.cli.screen import width
+from hivemind.cli.output.highlight import highlight
+from hivemind.cli.output.markdown import Markdown, code_blocks
+from hivemind.cli.output.screen import width
 
 
 class Screen(io.StringIO):

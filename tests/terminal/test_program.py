@@ -8,10 +8,11 @@ import sys
 
 import pytest
 
-from hivemind.cli import hmc, program, progress
+from hivemind.cli import hmc, program
 from hivemind.cli.attachments import Attachment, mentioned, user_message
 from hivemind.cli.completion import completion_script
-from hivemind.cli.view import exit_status, open_view
+from hivemind.cli.output import progress
+from hivemind.cli.output.view import exit_status, open_view
 from hivemind.errors import UsageError
 from hivemind.events import Done, Notice, Reply, Retracted, Routed, Text, ToolFinished, ToolOutput, ToolStarted, Waiting
 from support.screen import shown

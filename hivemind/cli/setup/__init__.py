@@ -10,9 +10,9 @@ from typing import Iterator
 from hivemind.address import local_address
 from hivemind.backends.base import Inventory
 from hivemind.backends.ollama import Ollama
-from hivemind.cli.progress import Progress
+from hivemind.cli.output.progress import Progress
+from hivemind.cli.output.screen import say
 from hivemind.cli.pull import LibraryUnreachable, pull
-from hivemind.cli.screen import say
 from hivemind.cli.setup import trial
 from hivemind.cli.setup.program import ensure_ollama
 from hivemind.config import Config, Machine, is_cloud_model, model_key

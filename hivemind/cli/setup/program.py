@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import Sequence
 
-from hivemind.cli.screen import say
+from hivemind.cli.output.screen import say
 from hivemind.cli.setup.download import read_page
 from hivemind.errors import HivemindError
 from hivemind.fleet.local import find_ollama

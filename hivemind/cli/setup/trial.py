@@ -13,7 +13,7 @@ from typing import Callable, Iterator
 from hivemind.backends.faults import from_error_body
 from hivemind.backends.http import USER_AGENT, field
 from hivemind.backends.ollama import Ollama
-from hivemind.cli.progress import Progress
+from hivemind.cli.output.progress import Progress
 from hivemind.cli.setup.download import DownloadFailed, RemoteFile, checksum, download, pieces, read_page
 from hivemind.config import model_key
 from hivemind.errors import HivemindError, UsageError

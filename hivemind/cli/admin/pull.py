@@ -6,9 +6,9 @@ import threading
 
 from hivemind.backends import connect
 from hivemind.backends.ollama import Ollama
-from hivemind.cli.progress import Progress
+from hivemind.cli.output.progress import Progress
+from hivemind.cli.output.screen import say
 from hivemind.cli.pull import LibraryUnreachable, pull
-from hivemind.cli.screen import say
 from hivemind.config import Config, Entry, Machine, model_key
 from hivemind.errors import HivemindError
 

@@ -7,10 +7,10 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Callable, List, Tuple
 
-from hivemind.cli.buffer import Buffer, Layout, lay_out
-from hivemind.cli.history import History
-from hivemind.cli.keys import Key, Keys
-from hivemind.cli.screen import clip, paint, say, screen_size, visible, width, write
+from hivemind.cli.keyboard.buffer import Buffer, Layout, lay_out
+from hivemind.cli.keyboard.history import History
+from hivemind.cli.keyboard.keys import Key, Keys
+from hivemind.cli.output.screen import clip, paint, say, screen_size, visible, width, write
 from hivemind.errors import HivemindError
 from hivemind.system.console import suspend
 
@@ -130,7 +130,7 @@ class Editor:
         self._take_terminal()
 
     def _edit_outside(self) -> None:
-        from hivemind.cli.desktop import edit_text
+        from hivemind.cli.chat.desktop import edit_text
 
         try:
             self._buffer.set(edit_text(self._buffer.text))

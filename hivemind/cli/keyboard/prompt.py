@@ -7,14 +7,14 @@ from contextlib import nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Callable, ContextManager
 
-from hivemind.cli.history import History
-from hivemind.cli.keys import Keys
-from hivemind.cli.screen import is_terminal, say, write
+from hivemind.cli.keyboard.history import History
+from hivemind.cli.keyboard.keys import Keys
+from hivemind.cli.output.screen import is_terminal, say, write
 from hivemind.storage import home
 from hivemind.system.console import find_keyboard
 
 if TYPE_CHECKING:
-    from hivemind.cli.editor import Suggest
+    from hivemind.cli.keyboard.editor import Suggest
 
 
 class Prompt:
@@ -59,7 +59,7 @@ class Prompt:
 
     def _read(self, label: str, history: History, suggest: Suggest | None) -> str:
         if self._keys and is_terminal(sys.stderr):
-            from hivemind.cli.editor import Editor
+            from hivemind.cli.keyboard.editor import Editor
 
             return Editor(self._keys, label, history, suggest).read()
         write(label)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from hivemind.agent.history import is_prompt
 from hivemind.agent.session_file import Saved
 from hivemind.agent.store import OFFERED_SECONDS
-from hivemind.cli.loop import Command
-from hivemind.cli.screen import clip, say, screen_size
+from hivemind.cli.chat.loop import Command
+from hivemind.cli.output.screen import clip, say, screen_size
 from hivemind.errors import HivemindError, UsageError
 from hivemind.system.sandbox import sandbox_name
 
 if TYPE_CHECKING:
-    from hivemind.cli.workbench import Workbench
+    from hivemind.cli.chat.workbench import Workbench
 
 _LISTED = 20
 _UNITS = {"day": 86400, "hour": 3600, "minute": 60}

@@ -6,8 +6,8 @@ import re
 from collections import deque
 from textwrap import wrap
 
-from hivemind.cli.screen import clip, glyph, paint, say, screen_size, write
-from hivemind.cli.status_line import StatusLine
+from hivemind.cli.output.screen import clip, glyph, paint, say, screen_size, write
+from hivemind.cli.output.status_line import StatusLine
 from hivemind.events import Event, ToolFinished, ToolOutput, ToolStarted
 from hivemind.request import compact
 

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from hivemind.agent.memory import memory_path, recall, remember
 from hivemind.agent.skills import find_skills
 from hivemind.cli.attachments import fenced
-from hivemind.cli.commands import one_of
-from hivemind.cli.highlight import diff_lines
-from hivemind.cli.loop import Command
-from hivemind.cli.screen import clip, say, screen_size, visible, write
+from hivemind.cli.chat.commands import one_of
+from hivemind.cli.chat.loop import Command
+from hivemind.cli.output.highlight import diff_lines
+from hivemind.cli.output.screen import clip, say, screen_size, visible, write
 from hivemind.storage import PRIVATE, write_atomic
 
 if TYPE_CHECKING:
-    from hivemind.cli.workbench import Workbench
+    from hivemind.cli.chat.workbench import Workbench
 
 
 def _undo(bench: Workbench, _: str) -> None:
@@ -88,7 +88,7 @@ _MEMORY_CHOICES = ("edit", "edit-all")
 
 def _memory(bench: Workbench, how: str) -> None:
     if how:
-        from hivemind.cli.desktop import edit_file
+        from hivemind.cli.chat.desktop import edit_file
 
         path = memory_path(bench.root if one_of(how, _MEMORY_CHOICES, "action") == "edit" else None)
         if not path.exists():

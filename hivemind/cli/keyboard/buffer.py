@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Callable, NamedTuple
 
-from hivemind.cli.screen import visible, width
+from hivemind.cli.output.screen import visible, width
 
 
 class Buffer:

@@ -9,7 +9,7 @@ from collections import deque
 from contextlib import contextmanager, suppress
 from typing import Callable, Iterator, NamedTuple
 
-from hivemind.cli.screen import visible, write
+from hivemind.cli.output.screen import visible, write
 from hivemind.system.console import Keyboard, interrupt_main_thread
 
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"

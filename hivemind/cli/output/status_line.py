@@ -7,7 +7,7 @@ import threading
 import time
 from contextlib import suppress
 
-from hivemind.cli.screen import ERASE_LINE, clip, duration, glyph, is_terminal, paint, say, screen_size, write
+from hivemind.cli.output.screen import ERASE_LINE, clip, duration, glyph, is_terminal, paint, say, screen_size, write
 
 _FRAME_SECONDS = 0.1
 _SHOWN_AFTER_SECONDS = 0.25  # a shorter wait would only flicker

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from typing import Callable, ContextManager, Iterable
 
 from hivemind import events
-from hivemind.cli.screen import say, write
+from hivemind.cli.output.screen import say, write
 from hivemind.errors import HivemindError
 from hivemind.events import Done, Event
 
@@ -77,7 +77,7 @@ def open_view(as_json: bool, final_only: bool = False) -> View:
     """With `final_only`, what a model says between tool calls is kept out of a stdout that is not a terminal."""
     if as_json:
         return JsonView()
-    from hivemind.cli.view_people import PeopleView
+    from hivemind.cli.output.view_people import PeopleView
 
     return PeopleView(final_only)
 

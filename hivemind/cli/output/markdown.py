@@ -11,9 +11,9 @@ import sys
 from textwrap import dedent
 from typing import TextIO
 
-from hivemind.cli.highlight import highlight
-from hivemind.cli.markdown_inline import CODE, Span, take_spans
-from hivemind.cli.screen import glyph, has_colour, paint, screen_size, visible, width, write
+from hivemind.cli.output.highlight import highlight
+from hivemind.cli.output.markdown_inline import CODE, Span, take_spans
+from hivemind.cli.output.screen import glyph, has_colour, paint, screen_size, visible, width, write
 
 _MAX_HELD_CODE = 200  # a longer line of code streams as it is
 

@@ -13,12 +13,12 @@ from hivemind.agent.history import as_sent, is_prompt
 from hivemind.agent.session import Session
 from hivemind.cancel import Cancel
 from hivemind.cli.attachments import read_attachment
-from hivemind.cli.commands import COMMON
+from hivemind.cli.chat.commands import COMMON
+from hivemind.cli.chat.loop import Loop
 from hivemind.cli.conversation import Conversation, load_conversation, save_conversation
-from hivemind.cli.loop import Loop
+from hivemind.cli.output.screen import say
+from hivemind.cli.output.view import open_view
 from hivemind.cli.program import read_piped
-from hivemind.cli.screen import say
-from hivemind.cli.view import open_view
 from hivemind.errors import TooLong, UsageError
 from hivemind.events import Done, Event, Notice, Reply, Retracted, Routed, Text
 from hivemind.fleet import Fleet

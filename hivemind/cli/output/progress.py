@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from time import monotonic
 
-from hivemind.cli.screen import clip, duration, is_terminal, say, screen_size, write
+from hivemind.cli.output.screen import clip, duration, is_terminal, say, screen_size, write
 
 BYTES = "bytes"
 

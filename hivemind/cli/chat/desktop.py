@@ -10,8 +10,8 @@ from base64 import b64encode
 from contextlib import suppress
 from pathlib import Path
 
+from hivemind.cli.output.screen import is_terminal, write
 from hivemind.cli.program import as_text
-from hivemind.cli.screen import is_terminal, write
 from hivemind.errors import HivemindError
 from hivemind.system.console import CLIPBOARDS, DEFAULT_EDITOR, find_keyboard, quote
 

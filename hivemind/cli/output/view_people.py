@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Callable, Iterator, Protocol
 
 from hivemind import events
-from hivemind.cli.screen import duration, paint, say, visible, write
-from hivemind.cli.status_line import StatusLine
-from hivemind.cli.view import View
+from hivemind.cli.output.screen import duration, paint, say, visible, write
+from hivemind.cli.output.status_line import StatusLine
+from hivemind.cli.output.view import View
 from hivemind.events import Done, Event
 
 if TYPE_CHECKING:
-    from hivemind.cli.view_tools import ToolView
+    from hivemind.cli.output.view_tools import ToolView
 
 
 class Page(Protocol):
@@ -113,7 +113,7 @@ class PeopleView(View):
         """A new reply starts, whatever the last one left open."""
         self._pause()
         if self._on_screen:
-            from hivemind.cli.markdown import Markdown
+            from hivemind.cli.output.markdown import Markdown
 
             self._answer = Markdown(sys.stdout)
 
@@ -158,7 +158,7 @@ class PeopleView(View):
         self._wait("waiting")
 
     def _tool(self, event: Event) -> None:
-        from hivemind.cli.view_tools import ToolView
+        from hivemind.cli.output.view_tools import ToolView
 
         self._tools = self._tools or ToolView(self._status)
         if not isinstance(event, events.ToolOutput):

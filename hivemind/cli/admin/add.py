@@ -14,7 +14,7 @@ from hivemind import jsonedit
 from hivemind.address import Address, local_address, parse_address
 from hivemind.backends import connect
 from hivemind.backends.base import Inventory
-from hivemind.cli.screen import say
+from hivemind.cli.output.screen import say
 from hivemind.config import FILE_NAME, Config, Machine, find_config, load_config, model_key, parse_config
 from hivemind.errors import HivemindError, MachineError, UsageError
 from hivemind.request import Json

@@ -12,14 +12,14 @@ from hivemind import __version__
 from hivemind.agent.loop import Agent, Events
 from hivemind.agent.session import Session
 from hivemind.agent.store import Store
-from hivemind.cli.approval import Gate
-from hivemind.cli.commands import COMMON
-from hivemind.cli.hmc_commands import AGENT_COMMANDS
-from hivemind.cli.hmc_sessions import SESSION_COMMANDS, offer_latest
-from hivemind.cli.loop import Loop
+from hivemind.cli.chat.approval import Gate
+from hivemind.cli.chat.commands import COMMON
+from hivemind.cli.chat.hmc_commands import AGENT_COMMANDS
+from hivemind.cli.chat.hmc_sessions import SESSION_COMMANDS, offer_latest
+from hivemind.cli.chat.loop import Loop
+from hivemind.cli.output.screen import say
+from hivemind.cli.output.view import open_view
 from hivemind.cli.program import join_prompt
-from hivemind.cli.screen import say
-from hivemind.cli.view import open_view
 from hivemind.config import Config
 from hivemind.events import Done
 from hivemind.fleet import Fleet

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from unicodedata import category
 
-from hivemind.cli.highlight import diff_lines
-from hivemind.cli.prompt import Prompt
-from hivemind.cli.screen import paint, say, visible, write
-from hivemind.cli.view import View
+from hivemind.cli.keyboard.prompt import Prompt
+from hivemind.cli.output.highlight import diff_lines
+from hivemind.cli.output.screen import paint, say, visible, write
+from hivemind.cli.output.view import View
 from hivemind.tools.approval import Approval, Proposal
 
 _CHOICES = "[y]es / [n]o / [v]iew diff"

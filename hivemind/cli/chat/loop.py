@@ -15,11 +15,11 @@ from typing import Any, Callable, ClassVar, Iterable, Mapping, NamedTuple
 from hivemind.agent.history import is_prompt
 from hivemind.agent.session import Session
 from hivemind.cli.attachments import Attachment, mentioned, user_message
+from hivemind.cli.keyboard.prompt import Prompt
+from hivemind.cli.keyboard.suggest import suggest
+from hivemind.cli.output.screen import say
+from hivemind.cli.output.view import View
 from hivemind.cli.program import as_failure, join_prompt, report
-from hivemind.cli.prompt import Prompt
-from hivemind.cli.screen import say
-from hivemind.cli.suggest import suggest
-from hivemind.cli.view import View
 from hivemind.errors import HivemindError, UsageError, did_you_mean
 from hivemind.events import Done, Event
 from hivemind.fleet import Fleet

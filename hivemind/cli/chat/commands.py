@@ -6,9 +6,9 @@ import os
 from typing import Iterable
 
 from hivemind.agent.history import is_prompt
-from hivemind.cli.loop import Command, Loop
+from hivemind.cli.chat.loop import Command, Loop
+from hivemind.cli.output.screen import paint, say, write
 from hivemind.cli.program import EFFORTS
-from hivemind.cli.screen import paint, say, write
 from hivemind.errors import UsageError, did_you_mean
 from hivemind.request import ROUTES, calls_in, compact
 
@@ -87,8 +87,8 @@ def _clear(chat: Loop, _: str) -> None:
 
 
 def _copy(chat: Loop, what: str) -> None:
-    from hivemind.cli.desktop import copy
-    from hivemind.cli.markdown import code_blocks
+    from hivemind.cli.chat.desktop import copy
+    from hivemind.cli.output.markdown import code_blocks
 
     answers = [it["content"] for it in chat.session.messages if it["role"] == "assistant" and it["content"].strip()]
     if not answers:
@@ -113,7 +113,7 @@ def _export(chat: Loop, name: str) -> None:
 
 
 def _edit(chat: Loop, start: str) -> None:
-    from hivemind.cli.desktop import edit_text
+    from hivemind.cli.chat.desktop import edit_text
 
     text = edit_text(start)
     if not text.strip():

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from hivemind.cli.markdown_inline import Span
-from hivemind.cli.screen import paint, visible
+from hivemind.cli.output.markdown_inline import Span
+from hivemind.cli.output.screen import paint, visible
 
 _COMMENT_MARKS = {
     r"(?<!\S)#": "python py sh bash zsh shell fish ruby rb perl r yaml yml toml make makefile dockerfile powershell",

@@ -6,7 +6,7 @@ import re
 import socket
 import time
 
-from hivemind.cli.screen import say
+from hivemind.cli.output.screen import say
 from hivemind.config import Config, Machine
 from hivemind.errors import HivemindError, UsageError
 from hivemind.fleet.ledger import shared_ledger
@@ -17,7 +17,7 @@ WAIT_SECONDS = 60.0
 RESEND_SECONDS = 1.0
 
 
-def wake(config: Config) -> int:
+def wake_machines(config: Config) -> int:
     """The packet goes to all of them at once, unasked: a machine that is awake ignores it."""
     packets = {machine: _magic_packet(machine, config) for machine in config.machines.values() if machine.mac}
     if not packets:

@@ -1,0 +1,1 @@
+"""The conversations of `hm -i` and `hmc`, and their commands."""

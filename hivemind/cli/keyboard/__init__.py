@@ -1,0 +1,1 @@
+"""What the user types: keys, the line editor, its history and its suggestions."""
