@@ -19,7 +19,7 @@ _SURE_LEAD = 0.4
 _FOLLOW_UP_WORDS = 12
 
 # A hard prompt on a weak model costs more than the reverse, so a weaker route needs a clear lead.
-_CAUTION = {"quick": 1.0, "interactive": 1.3, "quality": 2.0}
+_CAUTION = {"quick": 1.0, "interactive": 2.0, "quality": 6.0}
 
 
 class Verdict(NamedTuple):
@@ -61,4 +61,4 @@ def _judged(odds: Odds | None, vote: Odds | None) -> Verdict | None:
         return Verdict(choose(blend(odds, vote)), "the classifier and the triage model")
     if odds:
         return Verdict(choose(odds), "the classifier, unsure" if is_unsure(odds) else "the classifier")
-    return Verdict(choose(vote), "the triage model") if vote else None
+    return Verdict(max(ROUTES, key=vote.__getitem__), "the triage model") if vote else None

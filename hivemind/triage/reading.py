@@ -8,7 +8,9 @@ _END_CHARACTERS = 2000
 _END_LINES = 40
 _END_WORDS = 60
 
-_DOCUMENT_CHARACTERS = 2000  # more prose than this is taken to be pasted
+# Prose is taken for a pasted document when it fills much of the ends of a prompt that is longer than people type.
+_TYPED_CHARACTERS = 10_000
+_DOCUMENT_CHARACTERS = 1500
 _ORDER_CHARACTERS = 500  # the most that is looked for at each end of a document
 
 _SPACED = str.maketrans(dict.fromkeys('!"#$%&()*+,-./:;<=>?@[\\]^`{|}~¿¡«»“”…，。、：；？！（）「」', " "))
@@ -27,7 +29,8 @@ def request_in(prompt: str) -> tuple[str, bool]:
     prose = "\n".join(line if _is_prose(line) else "" for line in _unfenced(lines)).strip()
     if not prose:
         return "\n".join(lines).strip()[:_ORDER_CHARACTERS], len(lines) > 1
-    request = _order_in(prose) or prose
+    is_document = len(prompt) > _TYPED_CHARACTERS and len(prose) > _DOCUMENT_CHARACTERS
+    request = _order_in(prose, is_document) or prose
     return request, len(request.split()) < sum(len(line.split()) for line in lines)
 
 
@@ -57,8 +60,8 @@ def _ends(text: str) -> list[str]:
     lines = text[: 2 * _END_CHARACTERS].splitlines()
     if len(text) <= 2 * _END_CHARACTERS and len(lines) <= 2 * _END_LINES:
         return lines
-    head = text[:_END_CHARACTERS].splitlines()[:_END_LINES]
-    tail = text[-_END_CHARACTERS:].splitlines()[-_END_LINES:]
+    head, tail = text[:_END_CHARACTERS].splitlines(), text[-_END_CHARACTERS:].splitlines()
+    head, tail = (head[:-1] or head)[:_END_LINES], (tail[1:] or tail)[-_END_LINES:]  # part of a line would mislead
     close, reopen = (["```"] * (sum(map(_is_fence, end)) % 2) for end in (head, tail))
     return [*head, *close, *reopen, *tail]
 
@@ -86,12 +89,12 @@ def _is_prose(line: str) -> bool:
     return plain or sum(map(str.isalpha, words)) > max(4, len(words) / 2.5)
 
 
-def _order_in(prose: str) -> str:
+def _order_in(prose: str, is_document: bool) -> str:
     """The order at either end of a text, if the rest is only what it is about: "Translate this: ..."."""
     head, tail = prose[:_ORDER_CHARACTERS], prose[-_ORDER_CHARACTERS:]
     first = next((head.partition(mark)[0] for mark in _BREAKS if mark in head), head)
     last = next((tail.rpartition(mark)[2] for mark in _BREAKS if mark in tail), tail)
-    if len(prose) > _DOCUMENT_CHARACTERS:
+    if is_document:
         return max(first, last, key=_likeness_to_an_order)
     ends = (first, last) if "\n" in prose else ()
     return next((end for end in ends if "treats" in map(GROUP_OF.get, words_in(end)[:3])), "")

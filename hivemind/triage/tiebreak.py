@@ -52,7 +52,8 @@ def ask_model(backend: Ollama, model: str, context: int, prompt: str, cancel: Ca
 
 def prime(backend: Ollama, model: str, context: int) -> None:
     """Load the model and have it read the examples, so that the next question costs only its own words."""
-    backend.server.json("/api/generate", _body(backend, model, context, f"{_PREFIX}Request:", 1, {}))
+    for text in ("", f"{_PREFIX}Request:"):  # an empty prompt only loads, so none is queued behind a load
+        backend.server.json("/api/generate", _body(backend, model, context, text, 1, {}))
 
 
 def _body(backend: Ollama, model: str, context: int, text: str, tokens: int, fields: Json) -> Json:
