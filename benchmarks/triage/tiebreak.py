@@ -8,7 +8,7 @@ from hivemind.address import parse_address
 from hivemind.backends.ollama import Ollama
 from hivemind.cancel import Cancel
 from hivemind.config import Machine
-from hivemind.triage import blend, choose, is_unsure
+from hivemind.triage import choose, is_unsure
 from hivemind.triage.classifier import key_of
 from hivemind.triage.reading import request_in
 from hivemind.triage.tiebreak import ask_model
@@ -21,5 +21,5 @@ votes = [ask_model(backend, model, 2048, request_in(row["prompt"])[0], Cancel())
 voted = [(row["label"], row["odds"], vote) for row, vote in zip(rows, votes) if vote]
 share("answered", [bool(vote) for vote in votes])
 share("right, model alone", [max(vote, key=vote.get) == label for label, _, vote in voted])
-for say in (0, 0.25, 0.5, 1, 2):
-    share(f"right, with a say of {say}", [choose(blend(odds, vote, say)) == label for label, odds, vote in voted])
+for say in (0, 0.5, 1, 2, 4):
+    share(f"right, with a say of {say}", [choose(odds, vote, say) == label for label, odds, vote in voted])

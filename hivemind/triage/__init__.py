@@ -13,7 +13,7 @@ from hivemind.triage.reading import request_in, words_in
 
 __all__ = ["Odds", "Verdict", "triage"]
 
-VOTE = 0.5  # the triage model's say, where the classifier's is 1
+VOTE = 2.0  # the triage model's say, where the classifier's is 1
 
 _SURE_LEAD = 0.4
 _FOLLOW_UP_WORDS = 12
@@ -43,8 +43,11 @@ def triage(prompt: str, settings: Triage, previous: str | None, ask: Callable[[s
     return verdict
 
 
-def choose(odds: Odds) -> str:
-    return max(reversed(ROUTES), key=lambda route: odds[route] * _CAUTION[route])
+def choose(odds: Odds, vote: Odds | None = None, say: float = VOTE) -> str:
+    """Caution weighs on the classifier alone: a small model's odds are so even that it would decide for them."""
+    wary = {route: odds[route] * _CAUTION[route] for route in ROUTES}
+    votes = vote or dict.fromkeys(ROUTES, 0.0)
+    return max(reversed(ROUTES), key=lambda route: wary[route] / sum(wary.values()) + say * votes[route])
 
 
 def is_unsure(odds: Odds) -> bool:
@@ -52,13 +55,9 @@ def is_unsure(odds: Odds) -> bool:
     return first - second < _SURE_LEAD
 
 
-def blend(odds: Odds, vote: Odds, say: float = VOTE) -> Odds:
-    return {route: (odds[route] + say * vote[route]) / (1 + say) for route in ROUTES}
-
-
 def _judged(odds: Odds | None, vote: Odds | None) -> Verdict | None:
     if odds and vote:
-        return Verdict(choose(blend(odds, vote)), "the classifier and the triage model")
+        return Verdict(choose(odds, vote), "the classifier and the triage model")
     if odds:
         return Verdict(choose(odds), "the classifier, unsure" if is_unsure(odds) else "the classifier")
     return Verdict(max(ROUTES, key=vote.__getitem__), "the triage model") if vote else None

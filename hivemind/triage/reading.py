@@ -103,7 +103,7 @@ def _order_in(prose: str, is_document: bool) -> str:
 def _likeness_to_an_order(text: str) -> tuple[int, int]:
     """Between equals, as in a language that the lexicon lacks, the shorter wins."""
     words = words_in(text)
-    openers = [GROUP_OF.get(word) for sentence in sentences_in(text) for word in words_in(sentence[:30])[:1]]
+    openers = [GROUP_OF.get(word, "") for sentence in sentences_in(text) for word in words_in(sentence[:30])[:1]]
     points = not _POINTERS.isdisjoint(text.lower().translate(_SPACED).split())
     signs = 2 * (not _OPENERS.isdisjoint(openers)) + text.endswith(("?", "？")) + points
     return signs, -len(words)

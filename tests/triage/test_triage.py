@@ -77,3 +77,8 @@ def test_the_weights_are_small_and_are_what_training_gives():
     is_fresh = script["train"](script["load"]()) == load_weights()
     assert is_fresh, "run benchmarks/triage/train.py"
     assert len(load_weights()) <= 200_000
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_firm_vote_decides(route):
+    assert route_of("generics?", vote={it: float(it == route) for it in ROUTES}, always_ask=True) == route
