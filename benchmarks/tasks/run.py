@@ -11,7 +11,6 @@ from __future__ import annotations
 import argparse
 import os
 import shlex
-import signal
 import subprocess
 import sys
 import tempfile
@@ -74,7 +73,7 @@ def attempt(task: Task, command: Sequence[str], seconds: float) -> tuple[Result,
 
 def _wait(process: subprocess.Popen[bytes], seconds: float) -> None:
     """An agent that overruns is first asked to stop, so that it can end the commands it started."""
-    for patience, stop in ((seconds, lambda: process.send_signal(signal.SIGTERM)), (5, process.kill)):
+    for patience, stop in ((seconds, process.terminate), (5, process.kill)):
         with suppress(subprocess.TimeoutExpired):
             process.wait(patience)
             return

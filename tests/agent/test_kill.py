@@ -8,7 +8,7 @@ from support.user import CHECKOUT
 
 POINTS = 200
 VERSIONS = {
-    "a.txt": ["one\n" * 3000, "two\n" * 3000, "three\n"],
+    "a.txt": ["one " * 3000, "two " * 3000, "three\n"],
     "b.txt": ["keep\nold\n", "keep\nnew\n"],
     "new/c.txt": [None, "made\n"],
 }
