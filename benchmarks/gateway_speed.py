@@ -109,9 +109,9 @@ def ask(connection: http.client.HTTPConnection, target: Target, prompt: str) -> 
     data += response.read()
     ended = time.perf_counter()
     frames = [json.loads(line[line.index(b"{") :]) for line in data.splitlines() if b"{" in line]
-    deltas = [frame.get("message") or frame["choices"][0]["delta"] for frame in frames]
+    deltas = [frame.get("message") or frame["choices"][0]["delta"] for frame in frames if "error" not in frame]
     if "".join(delta.get("content") or "" for delta in deltas) != "".join(WORDS):
-        raise ValueError(f"{target.name} gave a wrong answer")
+        raise ValueError(f"{target.name} gave a wrong answer, which ends {data[-300:]!r}")
     return (first - started) * 1000, (ended - started) * 1000
 
 
