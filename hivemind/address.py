@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -27,7 +26,9 @@ class Address(NamedTuple):
 
     @property
     def is_loopback(self) -> bool:
-        return bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", self.host))
+        numbers = self.host.split(".")
+        is_127 = len(numbers) == 4 and numbers[0] == "127" and all(map(str.isdecimal, numbers))
+        return is_127 or self.host in ("localhost", "::1")
 
 
 def parse_address(text: str, port: int | None = None, http_port: int = OLLAMA_PORT) -> Address:
@@ -42,8 +43,11 @@ def parse_address(text: str, port: int | None = None, http_port: int = OLLAMA_PO
     host = url.hostname or ""
     if "@" in url.netloc:
         raise ValueError("it holds a user name; put a key in the variable that api_key_env names")
-    if not re.fullmatch(r"[\w.:%-]*", host) or not re.fullmatch(r"[!-~]*", url.path):
+    is_plain = all(it.isalnum() or it in "_.:%-" for it in host) and all("!" <= it <= "~" for it in url.path)
+    if not is_plain or url.query or url.fragment:
         raise ValueError("it holds a character that no address has")
+    if url.port == 0:
+        raise ValueError("no server listens on port 0")
     if port and url.port and port != url.port:
         raise ValueError(f'it says port {url.port}, but "port" says {port}')
     host = _BIND_ADDRESSES.get(host, host)

@@ -47,7 +47,7 @@ def check(value: Any, shape: Any, where: str = "") -> None:
         for index, item in enumerate(value):
             check(item, shape[0], f"{where}[{index}]")
     if isinstance(shape, dict):
-        _check_keys(value, dict.fromkeys(value, shape[str]) if str in shape else shape, where)
+        _check_keys(value, {f"{key}?": shape[str] for key in value} if str in shape else shape, where)
 
 
 def _kind_of(shape: Any) -> Any:
@@ -57,7 +57,7 @@ def _kind_of(shape: Any) -> Any:
 
 
 def _check_keys(value: Json, shape: Json, where: str) -> None:
-    known = {key.rstrip("?"): item_shape for key, item_shape in shape.items()}
+    known = {key[:-1] if key.endswith("?") else key: item_shape for key, item_shape in shape.items()}
     for key, item in value.items():
         if key not in known:
             raise Mistake(where, f'unknown key "{key}".{did_you_mean(key, known)}')

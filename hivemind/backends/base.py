@@ -11,6 +11,8 @@ from hivemind.request import Json, Request
 # An empty `Text` is a sign of life: the model wrote a token that the server holds back.
 Piece = Union[Text, Thinking, Reply]
 
+MOST_ANSWER_CHARACTERS = 16 << 20
+
 
 class Installed(NamedTuple):
     name: str  # as the server spells it

@@ -27,6 +27,7 @@ _KIND_BY_WORDS = (
     (r"context (length|size|window)|maximum model length", TooLong),
     (r"more system memory|out of memory|(failed|unable) to allocate|cudaMalloc failed", OutOfMemory),
     (r"must be of type|invalid JSON schema|invalid format", BadRequest),
+    (r"image: unknown format|failed to load image|only supports one image", BadRequest),
     (r"unexpectedly stopped|encountered while running the model", Crashed),
     (r"does not support (chat|generate)|not found", MachineError),
 )

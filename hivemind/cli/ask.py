@@ -35,10 +35,10 @@ def ask(fleet: Fleet, args: Namespace) -> int:
 
         request, has_gaps = read_in_parts(fleet, request, args.prompt, sources, args.json)
         done = view.show(fleet.chat(request))
-    messages = [*request.messages, assistant_message(done.reply.text)]
-    save_conversation(Conversation(messages, request.route, request.model))
     if not done.reply.text.strip() and not done.reply.cut:
         raise HivemindError(f"{done.routed.model} gave an empty answer. Try again, or use another model.")
+    messages = [*request.messages, assistant_message(done.reply.text)]
+    save_conversation(Conversation(messages, request.route, request.model))
     return 1 if has_gaps else exit_status(done)
 
 

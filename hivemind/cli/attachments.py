@@ -12,9 +12,9 @@ from hivemind.cli.program import MAX_INPUT_BYTES, as_text, join_prompt
 from hivemind.errors import UsageError
 from hivemind.request import Message
 
-_IMAGE = re.compile(rb"\x89PNG\r\n\x1a\n|\xff\xd8\xff|RIFF....WEBP", re.DOTALL)
-_MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]+)"|(\S+))')
-_PATH = re.compile(r"[\w~./\\-]{0,300}(/[\w.-]*|\.\w{1,4})")
+_IMAGE = rb"(?s)\x89PNG\r\n\x1a\n|\xff\xd8\xff|RIFF....WEBP"
+_MENTION = r'(?<![^\s(])@(?:"([^"\n]+)"|(\S+))'
+_PATH = r"[\w~./\\-]{0,300}(/[\w.-]*|\.\w{1,4})"
 _PUNCTUATION = ".,;:!?)'\"`"
 
 
@@ -30,7 +30,7 @@ def read_attachment(name: str) -> Attachment:
             data = file.read(MAX_INPUT_BYTES + 1)
     except OSError as error:
         raise UsageError(f"Cannot attach {name}: {error.strerror}.") from None
-    if _IMAGE.match(data) and len(data) <= MAX_INPUT_BYTES:
+    if re.match(_IMAGE, data) and len(data) <= MAX_INPUT_BYTES:
         return Attachment(name, image=b2a_base64(data, newline=False).decode())
     return Attachment(name, as_text(data, name))
 
@@ -41,9 +41,9 @@ def mentioned(prompt: str) -> list[Attachment]:
     A word such as `@property` stays a word. One that looks like a path but cannot be attached is named in a line.
     """
     found: dict[str, Attachment] = {}
-    for quoted, word in _MENTION.findall(prompt):
+    for quoted, word in re.findall(_MENTION, prompt):
         name = quoted or (word if _is_file(word) else word.rstrip(_PUNCTUATION))
-        if name in found or os.path.isdir(name) or not (quoted or _is_file(name) or _PATH.fullmatch(name)):
+        if name in found or os.path.isdir(name) or not (quoted or _is_file(name) or re.fullmatch(_PATH, name)):
             continue
         try:
             _refuse_link_out(name)

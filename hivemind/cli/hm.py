@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from argparse import Namespace
 from typing import Sequence
 
 from hivemind.cli.ask import ask, explain
-from hivemind.cli.output.screen import put
 from hivemind.cli.program import Parser, run
 from hivemind.config import load_config
 from hivemind.errors import UsageError
@@ -38,26 +36,31 @@ def parser() -> Parser:
     mode("--wake", action="store_true", help="wake the machines that have a mac in the config")
     mode("--expert", metavar="NAME", help="ask the expert on this library")
     mode("--expert-add", metavar="SOURCE", help="have notes written on a library: a git URL or a folder, then a name")
-    mode("--expert-list", action="store_const", const=True, help="list the experts")
+    mode("--expert-list", action="store_true", help="list the experts")
     mode("--expert-update", metavar="NAME", help="fetch the library again, and renew the notes if it has changed")
     mode("--expert-remove", metavar="NAME", help="delete an expert")
     return parser
 
 
 def _work(args: Namespace) -> int:
-    if args.out is not None and args.batch is None:
-        raise UsageError("--out is for --batch. To keep one answer in a file, use: hm PROMPT > FILE")
-    for mode, work in _WITHOUT_PROMPT.items():
-        if getattr(args, mode) not in (None, False):
-            if args.prompt:
-                raise UsageError(f'--{mode.replace("_", "-")} takes no prompt, but got "{args.prompt[:40]}".')
-            return work(args)
+    given = {name for name, value in vars(args).items() if value not in (None, False)}
+    _refuse_unused(args, given)
+    if given & {"add", "pull", "wake"}:
+        return _administer(args)
     fleet = _fleet(args)
-    if args.batch is not None:
+    if args.status:
+        from hivemind.cli.status import show_status
+
+        return show_status(fleet, args.json)
+    if "serve" in given:
+        from hivemind.cli.serve import serve
+
+        return serve(fleet, args.serve, args.json)
+    if "batch" in given:
         from hivemind.cli.batch import run_batch
 
         return run_batch(fleet, args)
-    if any(value is not None for name, value in vars(args).items() if name.startswith("expert")):
+    if any(name.startswith("expert") for name in given):
         from hivemind.cli.experts import run_expert
 
         return run_expert(fleet, args)
@@ -68,28 +71,12 @@ def _work(args: Namespace) -> int:
     return explain(fleet, args) if args.explain else ask(fleet, args)
 
 
-def _fleet(args: Namespace) -> Fleet:
-    config = load_config(args.config)
-    if args.setup:
-        from hivemind.cli.setup import set_up
-
-        args.model = set_up(config, args.model)
-    return Fleet(config)
-
-
-def _status(args: Namespace) -> int:
-    from hivemind.cli.status import status_text
-    from hivemind.fleet.overview import overview
-
-    fleet = _fleet(args)
-    put(json.dumps(overview(fleet)) if args.json else status_text(fleet))
-    return 0
-
-
-def _serve(args: Namespace) -> int:
-    from hivemind.cli.serve import serve
-
-    return serve(_fleet(args), args.serve, args.json)
+def _refuse_unused(args: Namespace, given: set[str]) -> None:
+    if "out" in given and "batch" not in given:
+        raise UsageError("--out is for --batch. To keep one answer in a file, use: hm PROMPT > FILE")
+    for mode in given & {"status", "serve", "add", "pull", "wake"}:
+        if args.prompt:
+            raise UsageError(f'--{mode} takes no prompt, but got "{args.prompt[:40]}".')
 
 
 def _administer(args: Namespace) -> int:
@@ -100,4 +87,10 @@ def _administer(args: Namespace) -> int:
     return (pull_missing if args.pull else wake_machines)(load_config(args.config))
 
 
-_WITHOUT_PROMPT = {"serve": _serve, "status": _status, "add": _administer, "pull": _administer, "wake": _administer}
+def _fleet(args: Namespace) -> Fleet:
+    config = load_config(args.config)
+    if args.setup:
+        from hivemind.cli.setup import set_up
+
+        args.model = set_up(config, args.model)
+    return Fleet(config)

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import json
 from typing import Iterator, Sequence
 
-from hivemind.cli.output.screen import visible
+from hivemind.cli.output.screen import put, visible
 from hivemind.fleet import Fleet, Plan
 from hivemind.fleet.overview import overview
 from hivemind.fleet.ranking import Candidate
 from hivemind.request import Json
 from hivemind.system.sandbox import describe_sandbox
+
+
+def show_status(fleet: Fleet, as_json: bool) -> int:
+    put(json.dumps(overview(fleet)) if as_json else status_text(fleet))
+    return 0
 
 
 def status_text(fleet: Fleet) -> str:

@@ -8,10 +8,9 @@ from collections import deque
 from contextlib import suppress
 from typing import TYPE_CHECKING, Generator, NamedTuple, Sequence
 
-from hivemind.address import Address
 from hivemind.cancel import Cancel
 from hivemind.config import Config, Machine
-from hivemind.errors import HivemindError, MachineError, TooLong
+from hivemind.errors import HivemindError, TooLong
 from hivemind.events import Event
 from hivemind.fleet.ledger import shared_ledger
 from hivemind.fleet.planner import Failures, Planner, Want
@@ -82,15 +81,9 @@ class Fleet:
 
     def embed(self, model: str, body: Json, cancel: Cancel | None = None) -> Json:
         """The body and the result have the shape of Ollama's /api/embed."""
-        request = Request([], model=model)
-        failures: dict[tuple[Address, str], HivemindError] = {}
-        while True:
-            offers = self._planner.choose(Want(request, failures, capability="embedding")).offers
-            best = rank(offers, request, self.ledger.read(), time.time())[0]
-            try:
-                return self._probes.backend(best.machine).embed(best.model, body, cancel or Cancel())
-            except MachineError as error:
-                failures[best.machine.address, ""] = error
+        from hivemind.fleet.embedding import embed
+
+        return embed(model, body, self._planner, self._probes, self.ledger, cancel or Cancel())
 
     def survey(self, patient: bool = True) -> Survey:
         """Who is up. Unless `patient`, machines that are remembered as asleep are not waited for."""

@@ -7,7 +7,7 @@ import time
 from queue import SimpleQueue
 from typing import Callable, Sequence, Tuple, Union
 
-from hivemind.backends.base import Piece
+from hivemind.backends.base import MOST_ANSWER_CHARACTERS, Piece
 from hivemind.cancel import Cancel
 from hivemind.errors import MachineError, OutOfMemory, TooLong, Unsupported
 from hivemind.events import Reply, Text
@@ -19,11 +19,14 @@ from hivemind.fleet.record import Record
 from hivemind.fleet.window import answer_limit
 from hivemind.request import Request, assistant_message
 
-MOST_ANSWER_CHARACTERS = 16 << 20
-_SPARE_PIECES = 1000  # frames beyond the token limit that was sent, after which a stream is endless
+_SPARE_PIECES = 1000
 _FULL_WITHIN_TOKENS = 16
 
 Report = Tuple["Attempt", Union[Piece, Exception]]
+
+
+class CannotContinue(MachineError):
+    """No fault of the machine's."""
 
 
 class Attempt:
@@ -36,7 +39,7 @@ class Attempt:
         self,
         candidate: Candidate,
         request: Request,
-        said: str,
+        said: Sequence[str],
         probes: Probes,
         ledger: Ledger,
         inbox: SimpleQueue[Report],
@@ -45,7 +48,8 @@ class Attempt:
         self.context = candidate.context
         self.started = self.heard = time.monotonic()
         self.restarts = False  # it answers from the beginning, so what was said before is void
-        self._request, self._said = request, said
+        self._request = request
+        self._said = list(said)  # a piece is about a token
         self._probes, self._ledger, self._inbox = probes, ledger, inbox
         self._backend = probes.backend(candidate.machine)
         self._capabilities: Sequence[str] = candidate.offer.traits.capabilities
@@ -71,22 +75,25 @@ class Attempt:
             self._inbox.put((self, error))
 
     def _answer(self) -> Reply:
-        if self._said and not self._can_continue():
+        if not self._can_continue():
             if not self._request.retractable:
-                raise MachineError(f"{self.candidate.model} would start the answer again, not continue it")
-            self._said, self.restarts = "", True
+                raise CannotContinue(f"{self.candidate.model} would start the answer again, not continue it")
+            self._said, self.restarts = [], True
+        inherited = len(self._said)
         reply = self._ask_until_accepted()
-        if self.candidate.load:
+        if self.candidate.load or self.context != self.candidate.context:
             self._learn_context()
         larger = self.candidate.window.larger(self.context)
-        if larger and self._ran_out_of_context(reply) and (not self._said or self._can_continue()):
+        if larger and self._ran_out_of_context(reply) and self._can_continue():
             self.context = larger
             rest = self._ask_until_accepted()
             self._learn_context()
             self._release(lambda record: record)
-            return rest._replace(prompt_tokens=reply.prompt_tokens, tokens=reply.tokens + rest.tokens)
-        self._release(lambda record: self._learn(record, reply))
-        return reply
+            reply = rest._replace(prompt_tokens=reply.prompt_tokens, tokens=reply.tokens + rest.tokens)
+        else:
+            self._release(lambda record: self._learn(record, reply, inherited))
+        # To the server, the inherited text was part of the prompt.
+        return reply._replace(prompt_tokens=max(reply.prompt_tokens - inherited, 0), tokens=reply.tokens + inherited)
 
     def _ask_until_accepted(self) -> Reply:
         window, grown = self.candidate.window, False
@@ -110,33 +117,31 @@ class Attempt:
                 self.context, self._stepped_down = size, True
 
     def _ask(self) -> Reply:
-        request = self._outgoing()
-        pieces_left, characters_left = answer_limit(request) + _SPARE_PIECES, MOST_ANSWER_CHARACTERS
-        text = [self._said]
+        request, said_before = self._outgoing(), len(self._said)
+        # A model that thinks and then follows a schema is run twice by the server, each time with the whole limit.
+        pieces_left, characters_left = 2 * answer_limit(request) + _SPARE_PIECES, MOST_ANSWER_CHARACTERS
+        pieces = self._backend.chat(self.candidate.model, request, self.context, self._capabilities, self._cancel)
         try:
-            for piece in self._backend.chat(
-                self.candidate.model, request, self.context, self._capabilities, self._cancel
-            ):
+            for piece in pieces:
                 if isinstance(piece, Reply):
                     return piece
                 pieces_left, characters_left = pieces_left - 1, characters_left - len(piece.text)
                 if pieces_left < 0 or characters_left < 0:
                     break
-                if isinstance(piece, Text):
-                    text.append(piece.text)
+                if isinstance(piece, Text) and piece.text:
+                    self._said.append(piece.text)
                 self.heard = time.monotonic()
                 self._inbox.put((self, piece))
         except (TooLong, OutOfMemory) as error:
-            if any(text[1:]):  # a resend from here would repeat that text
+            if len(self._said) > said_before:  # a resend from here might repeat that text
                 raise MachineError(str(error)) from None
             raise
-        finally:
-            self._said = "".join(text)
         raise MachineError("its answer does not end")
 
     def _outgoing(self) -> Request:
         """The request as this model must get it, ending in what has been said so far."""
-        request = self._request._replace(options={**self._request.options, "num_predict": answer_limit(self._request)})
+        tokens_left = max(answer_limit(self._request) - len(self._said), 1)
+        request = self._request._replace(options={**self._request.options, "num_predict": tokens_left})
         if request.tools and "tools" not in self._capabilities:
             from hivemind.fleet.prompted import with_tools_in_prompt
 
@@ -144,10 +149,12 @@ class Attempt:
         if not self._said:
             return request
         messages = list(request.messages)
-        opening = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
-        return request._replace(messages=[*messages, assistant_message(opening + self._said)])
+        opening = messages.pop().get("content") if messages and messages[-1]["role"] == "assistant" else ""
+        return request._replace(messages=[*messages, assistant_message("".join([opening or "", *self._said]))])
 
     def _can_continue(self) -> bool:
+        if not self._said:
+            return True
         if self._request.format:  # the grammar would begin again
             return False
         return self._backend.continues(self.candidate.model, self._outgoing(), self.context, self._cancel)
@@ -155,8 +162,8 @@ class Attempt:
     def _ran_out_of_context(self, reply: Reply) -> bool:
         """A conversation that asked for room manages its own, and a model that goes in circles gets no more."""
         is_full = reply.prompt_tokens + reply.tokens >= self.context - _FULL_WITHIN_TOKENS > 0
-        in_circles = bool(self._said) and self._said.count(self._said[-200:]) > 2
-        return reply.cut and is_full and not self._request.room and not in_circles
+        said = "".join(self._said)
+        return reply.cut and is_full and not self._request.room and said.count(said[-200:]) <= 2
 
     def _learn_context(self) -> int:
         """A load changes what the machine holds, and shows what its default size is."""
@@ -164,10 +171,11 @@ class Attempt:
         self.context = self.context or (inventory.loaded.get(self.candidate.offer.key, 0) if inventory else 0)
         return self.context
 
-    def _learn(self, record: Record, reply: Reply) -> Record:
+    def _learn(self, record: Record, reply: Reply, inherited: int) -> Record:
         it, now = self.candidate, time.time()
         # Behind another request, the server counts the wait as loading.
         record = record.answered(self._request, reply, it.cached_tokens, not it.load or bool(it.ahead), now)
+        record = record._replace(cached_tokens=max(record.cached_tokens - inherited, 0))
         return record.short_of_memory(self.context, now) if self._stepped_down else record
 
     def _release(self, change: Callable[[Record], Record]) -> None:

@@ -61,6 +61,7 @@ class Ledger:
         self._lock = threading.Lock()
         self._descriptor: int | None = None
         self._data = b""
+        self._guard_wait = _GUARD_WAIT_SECONDS
         self._ids = count(1)
 
     def read(self) -> State:
@@ -114,16 +115,25 @@ class Ledger:
 
     def _take_guard(self) -> int | None:
         with suppress(OSError):
-            if self._descriptor is None or os.fstat(self._descriptor).st_nlink == 0:
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-                self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, PRIVATE)
-                try_lock(self._descriptor, self.owner)
-            deadline = time.monotonic() + _GUARD_WAIT_SECONDS
-            while time.monotonic() < deadline:
-                if try_lock(self._descriptor, _GUARD_BYTE):
-                    return self._descriptor
+            descriptor, deadline = self._open(), time.monotonic() + self._guard_wait
+            while not try_lock(descriptor, _GUARD_BYTE):
+                if time.monotonic() >= deadline:
+                    self._guard_wait = 0  # waited for once, not at every step of a run
+                    return None
                 time.sleep(0.001)
+            self._guard_wait = _GUARD_WAIT_SECONDS
+            return descriptor
         return None
+
+    def _open(self) -> int:
+        if self._descriptor is not None and os.fstat(self._descriptor).st_nlink == 0:
+            os.close(self._descriptor)
+            self._descriptor = None
+        if self._descriptor is None:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, PRIVATE)
+            try_lock(self._descriptor, self.owner)
+        return self._descriptor
 
     def _load(self, descriptor: int) -> None:
         os.lseek(descriptor, 0, os.SEEK_SET)

@@ -6,13 +6,15 @@ import time
 from typing import Callable, Mapping, NamedTuple, Sequence, Tuple
 
 from hivemind.address import Address, local_address
+from hivemind.backends.base import Installed
 from hivemind.config import Config, Machine, is_cloud_model
 from hivemind.errors import HivemindError, Refused, TooLong, Unreachable, UsageError
 from hivemind.fleet import routes
 from hivemind.fleet.ledger import Ledger, State
-from hivemind.fleet.local import recommended_model, start_ollama
+from hivemind.fleet.local import start_ollama
 from hivemind.fleet.probes import PROBE_SECONDS, Probes, Survey
 from hivemind.fleet.ranking import Offer, rank
+from hivemind.fleet.record import Record
 from hivemind.fleet.routes import Option
 from hivemind.fleet.window import LEAST_ANSWER_TOKENS
 from hivemind.request import Request
@@ -32,6 +34,8 @@ class Want(NamedTuple):
     borrow: bool = True  # from other routes
     capability: str = "completion"
     only_looking: bool = False  # so no server is started, and no sleeping machine waited for
+    only_model: str = ""  # of those that the route lists
+    last_resort: bool = False  # so even a machine that lately hung on describing its model is asked
 
 
 class Choice(NamedTuple):
@@ -62,7 +66,7 @@ class Planner:
         patience = 0 if want.only_looking else PROBE_SECONDS
         if choice is None:
             self._probes.await_all(self.machines, patience)
-            choice = self.choose_now(want)
+            choice = self.choose_now(want._replace(last_resort=not want.only_looking))
         if choice is None:
             from hivemind.fleet.diagnosis import diagnose
 
@@ -84,23 +88,11 @@ class Planner:
         return machines if any(it.address == self.local.address for it in machines) else [*machines, self.local]
 
     def _fleet_options(self, want: Want, survey: Survey) -> list[Option]:
-        request, config, machines = want.request, self._config, self.machines
-        if request.model:
-            return list(routes.anywhere([request.model], request.route, machines, config))
-        if not any(config.routes.values()):
-            recommended = None if config.machines else recommended_model()
-            first = routes.anywhere([recommended] if recommended else [], request.route, machines, config)
-            return [*first, *routes.derived(request, machines, survey.up, config)]
-        options = list(
-            routes.configured(config, routes.borrowing_order(request.route) if want.borrow else [request.route])
-        )
-        return options + routes.derived(request, machines, survey.up, config) if request.has_images else options
+        options = routes.on_fleet(want.request, self.machines, survey.up, self._config, want.borrow)
+        return [option for option in options if want.only_model in ("", option.model)]
 
     def _local_options(self, want: Want, survey: Survey) -> list[Option]:
-        request, machines = want.request, [self.local]
-        named = [request.model] if request.model else filter(None, (recommended_model(), *routes.LOCAL_FAVOURITES))
-        options = list(routes.anywhere(named, request.route, machines, self._config))
-        return options if request.model else options + routes.derived(request, machines, survey.up, self._config)
+        return routes.on_local(want.request, self.local, survey.up, self._config)
 
     def _fall_back(self, want: Want) -> Choice | None:
         local = self.local
@@ -140,7 +132,7 @@ class Planner:
     ) -> Choice | None:
         """Pick again as each machine answers, until none that is still silent could change the choice."""
         machines = [machine for machine in machines if want.request.machine in (None, machine.name)]
-        self._probes.start(machines)
+        self._probes.refresh(machines)
         while True:
             survey, state = self._probes.survey(machines), self._ledger.read()
             options = list_options(want, survey)
@@ -192,8 +184,10 @@ class Planner:
                 too_long.append(offer)
             elif offer:
                 same = [it for it in options[index + 1 :] if (it.route, it.model) == (option.route, option.model)]
-                others = [self._offer(want, it, survey, state) for it in same]
-                offers = {it.machine.address: it for it in (offer, *others) if isinstance(it, Offer)}
+                offers = {offer.machine.address: offer}  # a machine that is listed twice counts as first listed
+                for other in (self._offer(want, it, survey, state) for it in same):
+                    if isinstance(other, Offer):
+                        offers.setdefault(other.machine.address, other)
                 asked = want.request.route
                 note = f"Nothing can serve the {asked} route; borrowing from {option.route}."
                 return Choice(option.route, list(offers.values()), note if option.route != asked else "")
@@ -206,26 +200,34 @@ class Planner:
             return failure if isinstance(failure, TooLong) else None
         if request.machine not in (None, machine.name):
             return None
-        installed, record = inventory.models[option.model], state.record(machine.address, option.model)
-        if record.digest != installed.digest or not record.most_context:
-            try:
-                traits = self._probes.backend(machine).traits(installed.name)
-            except HivemindError as error:
-                if isinstance(error, Unreachable):
-                    self._probes.report(machine, error)
-                return None
-            record = self._ledger.update(
-                machine.address, option.model, lambda it: it.described(installed.digest, traits)
-            )
+        installed = inventory.models[option.model]
+        record = self._described(want, option, installed, inventory.version, state)
         needs = {want.capability, option.needs, "vision" if request.has_images else ""} - {""}
-        if not needs.issubset(record.traits.capabilities):
+        if record is None or not needs.issubset(record.traits.capabilities):
             return None
         pinned = option.num_ctx or machine.num_ctx
         offer = Offer(machine, installed, record.traits, inventory.loaded.get(option.model), pinned)
         tokens = record.tokens_in(request)
-        if tokens + LEAST_ANSWER_TOKENS > offer.limit:
-            return too_long_for(offer, tokens)
-        return offer
+        return too_long_for(offer, tokens) if tokens + LEAST_ANSWER_TOKENS > offer.limit else offer
+
+    def _described(self, want: Want, option: Option, installed: Installed, version: str, state: State) -> Record | None:
+        """The model's record, with its traits. They change only with the model or the server."""
+        machine, digest = option.machine, f"{installed.digest} {version}"
+        record = state.record(machine.address, option.model)
+        if record.digest == digest and record.most_context:
+            return record
+        if time.time() < record.benched_until and not record.digest and not want.last_resort:
+            return None
+        try:
+            traits = self._probes.backend(machine).traits(installed.name)
+        except HivemindError as error:
+            if isinstance(error, Unreachable):
+                self._probes.report(machine, error)
+                self._ledger.update(
+                    machine.address, option.model, lambda it: it._replace(digest="").benched(time.time())
+                )
+            return None
+        return self._ledger.update(machine.address, option.model, lambda it: it.described(digest, traits))
 
 
 def too_long_for(offer: Offer, tokens: int) -> TooLong:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import Counter
-from typing import Iterable, Mapping, NamedTuple
+from typing import Iterable, Mapping, NamedTuple, Sequence
 
 from hivemind.backends import connect
 from hivemind.backends.base import Backend, Inventory
@@ -18,6 +18,7 @@ PROBE_SECONDS = 3.0
 
 _RECHECK_SECONDS = 1.0  # an older finding is checked again, in the background
 _TRUST_SECONDS = 15.0  # an older one is not used meanwhile
+_RECHECK_WAIT_SECONDS = 0.05
 _SLOW_FAILURE_SECONDS = 0.15  # a failure that takes longer is worth not waiting for next time
 
 
@@ -59,6 +60,14 @@ class Probes:
                 self._asked[machine] = time.monotonic()
             # Not a pool: its workers would hold up the exit for as long as a name takes not to resolve.
             threading.Thread(target=self.look, args=(machine,), daemon=True).start()
+
+    def refresh(self, machines: Sequence[Machine]) -> None:
+        """`start`, and a moment for old findings to be renewed: a context that is out of date costs a reload."""
+        self.start(machines)
+        with self._news:
+            asked = {it: self._asked[it] for it in machines if it in self._asked and it in self._found}
+            deadline = max(asked.values(), default=0) + _RECHECK_WAIT_SECONDS
+            self._news.wait_for(lambda: self._asked.keys().isdisjoint(asked), deadline - time.monotonic())
 
     def look(self, machine: Machine) -> Inventory | None:
         """Ask now, on this thread."""

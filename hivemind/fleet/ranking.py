@@ -8,7 +8,7 @@ from hivemind.backends.base import Installed, Traits
 from hivemind.config import Machine, model_key
 from hivemind.fleet.ledger import Lease, State
 from hivemind.fleet.record import Record
-from hivemind.fleet.window import Window, answer_limit
+from hivemind.fleet.window import DEFAULT, Window, answer_limit
 from hivemind.request import Request
 
 # Guesses for a model that no machine has been measured with, between a CPU and a gaming GPU.
@@ -131,7 +131,7 @@ def _estimate(
     window = Window.around(tokens, request, offer.limit, pinned=bool(offer.pinned))
     # A model that is still loading is listed nowhere, and a request in flight decides what the next one finds.
     coming = [lease.context for lease in leases if lease.model == offer.key]
-    loaded = coming[-1] if coming else offer.loaded
+    loaded = (coming[-1] or offer.loaded or DEFAULT) if coming else offer.loaded
     thinks = "thinking" in offer.traits.capabilities and request.think is not False
     room = request.room or (_THINKING_ROOM if thinks and loaded is None else 0)
     context = window.choose(loaded or 0, room, record.memory_context if now < record.memory_until else 0)

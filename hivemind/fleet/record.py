@@ -20,7 +20,7 @@ _MOST_STRIKES = 5  # each doubles the time on the bench
 class Record(NamedTuple):
     """A 0 means "not known". A pace is seconds a token: averaging paces keeps one cache hit from looking like speed."""
 
-    digest: str = ""  # of the model that the next two describe
+    digest: str = ""  # of the model and server version that the next two describe
     capabilities: str = ""
     most_context: int = 0
 

@@ -1,12 +1,13 @@
 """One whole answer from machines that may fail, stall or fall asleep at any point.
 
 Usually one attempt runs. When it fails, the next machine takes over from what has been said. When it is silent for
-too long, a second runs beside it, and the first to speak keeps the answer.
+too long, another runs beside it, and the first to speak keeps the answer.
 """
 
 from __future__ import annotations
 
 import time
+from collections import Counter
 from queue import Empty, SimpleQueue
 from typing import Generator, Iterator
 
@@ -17,7 +18,7 @@ from hivemind.cancel import Cancel
 from hivemind.config import Machine
 from hivemind.errors import Crashed, HivemindError, MachineError, TooLong, Unreachable
 from hivemind.events import Done, Event, Notice, Reply, Retracted, Routed, Text, Waiting
-from hivemind.fleet.attempt import Attempt, Report
+from hivemind.fleet.attempt import Attempt, CannotContinue, Report
 from hivemind.fleet.ledger import Ledger
 from hivemind.fleet.planner import Choice, Planner, Want
 from hivemind.fleet.probes import Probes
@@ -30,6 +31,9 @@ _CHECK_EVERY_SECONDS = 2.0  # of silence: is the machine still there?
 # A first token is overdue after the expected wait with this margin, and a next token after a fixed gap.
 _OVERDUE_FACTOR, _OVERDUE_SECONDS = 1.5, 1.25
 _OVERDUE_GAP_SECONDS = 3.0
+
+_MOST_AT_ONCE = 3
+_WAIT_FACTOR_PER_LOST_RACE = 4  # or two slow machines could trade the answer for ever
 
 # A silent machine is given up when it misses this many probes, or is silent for this much longer than the slowest
 # healthy one would be. The first figure applies where another model could answer, the second where none can.
@@ -47,7 +51,7 @@ class Relay:
         self._said: list[str] = []
         self._failures: dict[tuple[Address, str], HivemindError] = {}
         self._crashed: set[Address] = set()
-        self._outrun: set[Machine] = set()  # never a hedge again, or two slow machines could trade the answer for ever
+        self._races_lost: Counter[Machine] = Counter()
         self._route, self._note, self._last_failure = request.route, "", ""
         self._waiting = ""
         self._checked = self._next_hedge = self._started = time.monotonic()
@@ -93,10 +97,10 @@ class Relay:
 
     def _begin(self, choice: Choice) -> Attempt:
         """Rank and take the lease under one lock, so that runs which start together see each other."""
-        ledger, said = self._ledger, "".join(self._said)
+        ledger = self._ledger
         with ledger.editing():
             best = rank(choice.offers, self._request, ledger.state, time.time())[0]
-            attempt = Attempt(best, self._request, said, self._probes, ledger, self._inbox)
+            attempt = Attempt(best, self._request, self._said, self._probes, ledger, self._inbox)
         self._route = choice.route
         self._attempts.append(attempt)
         attempt.start()
@@ -123,21 +127,22 @@ class Relay:
             yield from self._say_waiting("writing a tool call")
 
     def _end_race(self, winner: Attempt) -> Iterator[Event]:
-        first, second = self._attempts
-        self._attempts = [winner]
-        self._outrun.add((second if winner is first else first).candidate.machine)
-        if winner is first:
-            second.stop()
-            return
-        first.stop(bench=not first.candidate.ahead)  # being busy with our own requests is no fault
-        yield Notice(f"{first.candidate.machine.name} was slow to answer; {winner.candidate.machine.name} took over.")
-        yield self._routed(winner)
+        runners, self._attempts = self._attempts, [winner]
+        for loser in runners:
+            if loser is not winner:
+                self._races_lost[loser.candidate.machine] += 1
+                # Being busy with our own requests is no fault, and nor is having been asked later.
+                loser.stop(bench=loser.started < winner.started and not loser.candidate.ahead)
+        if winner is not runners[0]:
+            slow, fast = runners[0].candidate.machine, winner.candidate.machine
+            yield Notice(f"{slow.name} was slow to answer; {fast.name} took over.")
+            yield self._routed(winner)
 
     def _fail(self, attempt: Attempt, error: Exception) -> Iterator[Event]:
         if not isinstance(error, (MachineError, TooLong)):
             raise error
         machine, was_first = attempt.candidate.machine, attempt is self._attempts[0]
-        attempt.stop(bench=isinstance(error, MachineError))
+        attempt.stop(bench=not isinstance(error, (TooLong, CannotContinue)))
         self._attempts.remove(attempt)
         self._last_failure = f"{machine.name}: {str(error).rstrip('.')}"
         if isinstance(error, Unreachable):
@@ -153,9 +158,8 @@ class Relay:
     def _endure_silence(self) -> Iterator[Event]:
         attempt, now = self._attempts[0], time.monotonic()
         silence = now - attempt.heard
-        if len(self._attempts) == 1 and silence > self._overdue(attempt) and now > self._next_hedge:
-            self._next_hedge = now + _CHECK_EVERY_SECONDS / 4
-            self._hedge(attempt, silence)
+        if len(self._attempts) < _MOST_AT_ONCE and now > self._next_hedge:
+            self._hedge(self._attempts[-1], now)
         if now - max(self._checked, attempt.heard) > _CHECK_EVERY_SECONDS:
             self._checked = now
             self._probes.start([attempt.candidate.machine])
@@ -170,33 +174,44 @@ class Relay:
             return _OVERDUE_GAP_SECONDS
         return _OVERDUE_SECONDS + _OVERDUE_FACTOR * attempt.candidate.first_token
 
-    def _hedge(self, attempt: Attempt, silence: float) -> None:
+    def _hedge(self, latest: Attempt, now: float) -> None:
         """Ask an idle machine with the same model too. One that must load it is asked only once that looks cheaper."""
-        choice = self._alternative(attempt)
-        if choice is None or choice.offers[0].key != attempt.candidate.offer.key:
+        silence, overdue = now - latest.heard, self._overdue(latest) * len(self._attempts)
+        if silence <= overdue:
             return
-        load_allowance = silence - 2 * self._overdue(attempt) if self._is_loaded(attempt.candidate) else 0
-        candidates = rank(choice.offers, self._request, self._ledger.read(), time.time())
-        idle = [it for it in candidates if not it.ahead and it.machine not in self._outrun]
-        ready = [it.offer for it in idle if it.load <= max(load_allowance, 0)]
+        self._next_hedge = now + _CHECK_EVERY_SECONDS / 4
+        choice = self._alternative(latest.candidate.offer.key)
+        if choice is None:
+            return
+        load_allowance = max(silence - 2 * overdue, 0) if self._is_loaded(latest.candidate) else 0
+        ready = [
+            it.offer
+            for it in rank(choice.offers, self._request, self._ledger.read(), time.time())
+            if not it.ahead
+            and it.load <= load_allowance
+            and silence > overdue * _WAIT_FACTOR_PER_LOST_RACE ** self._races_lost[it.machine]
+        ]
         if ready:
-            self._begin(choice._replace(offers=ready))
+            self._begin(Choice(self._route, ready))
 
     def _hopeless(self, attempt: Attempt, silence: float) -> MachineError | None:
         it = attempt.candidate
-        column = 0 if self._request.machine or self._alternative(attempt) else 1
+        column = 0 if self._request.machine or len(self._attempts) > 1 or self._alternative() else 1
         if self._probes.misses[it.machine] >= _MISSED_PROBES[column]:
             return silent()
-        slowest = 4 * it.queue + it.prompt_tokens * _SLOWEST_READ_PACE + (_SLOWEST_LOAD_SECONDS if it.load else 0)
+        slowest = (it.prompt_tokens + len(self._said)) * _SLOWEST_READ_PACE
+        if attempt is not self._speaker:
+            slowest += 4 * it.queue + (_SLOWEST_LOAD_SECONDS if it.load else 0)
+        elif not self._request.tools:  # no queue, and no call that is held back, can explain this silence
+            column = 0
         if silence > slowest + _GIVE_UP_SECONDS[column]:
             return MachineError(f"it said nothing for {silence:.0f} s")
         return None
 
-    def _alternative(self, attempt: Attempt) -> Choice | None:
-        want = self._want()
-        return self._planner.choose_now(
-            want._replace(failures={**want.failures, (attempt.candidate.machine.address, ""): silent()})
-        )
+    def _alternative(self, model: str = "") -> Choice | None:
+        """On the machines that have not been asked."""
+        asked = {(attempt.candidate.machine.address, ""): silent() for attempt in self._attempts}
+        return self._planner.choose_now(self._want()._replace(failures={**self._failures, **asked}, only_model=model))
 
     def _want(self) -> Want:
         # Finding out whether a model can continue means loading it, which is too dear to do down every route.

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Iterable, Iterator, Mapping, NamedTuple
+from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from hivemind.backends.base import Installed, Inventory
 from hivemind.config import Config, Machine, model_key
+from hivemind.fleet.local import recommended_model
 from hivemind.request import ROUTES, Request
 
 LOCAL_FAVOURITES = ("gpt-oss:20b", "phi4:14b", "qwen2.5-coder:7b", "qwen2.5-coder:3b")
@@ -23,33 +24,60 @@ class Option(NamedTuple):
     needs: str = ""  # a capability without which this option is passed over
 
 
-def borrowing_order(route: str) -> list[str]:
+def on_fleet(
+    request: Request, machines: Sequence[Machine], up: Mapping[Machine, Inventory], config: Config, borrow: bool
+) -> list[Option]:
+    if request.model or not any(config.routes.values()):
+        return _unlisted([None if config.machines else recommended_model()], request, machines, up, config)
+    options = list(_configured(config, _borrowing_order(request.route) if borrow else [request.route]))
+    return options + _derived(request, machines, up, config) if request.has_images else options
+
+
+def on_local(request: Request, local: Machine, up: Mapping[Machine, Inventory], config: Config) -> list[Option]:
+    return _unlisted([recommended_model(), *LOCAL_FAVOURITES], request, [local], up, config)
+
+
+def _unlisted(
+    favourites: Sequence[str | None],
+    request: Request,
+    machines: Sequence[Machine],
+    up: Mapping[Machine, Inventory],
+    config: Config,
+) -> list[Option]:
+    """The model that the request names; else the favourites, and then whatever is installed."""
+    if request.model:
+        return list(_anywhere([request.model], request.route, machines, config))
+    first = _anywhere(filter(None, favourites), request.route, machines, config)
+    return [*first, *_derived(request, machines, up, config)]
+
+
+def _borrowing_order(route: str) -> list[str]:
     """A stronger model costs time and a weaker one costs the answer, so the stronger come first."""
     index = ROUTES.index(route)
     return [*ROUTES[index:], *reversed(ROUTES[:index])]
 
 
-def configured(config: Config, routes: Iterable[str]) -> Iterator[Option]:
+def _configured(config: Config, routes: Iterable[str]) -> Iterator[Option]:
     for route in routes:
         for entry in config.routes.get(route, ()):
             yield Option(route, config.machines[entry.machine], model_key(entry.model), entry.num_ctx)
 
 
-def anywhere(models: Iterable[str], route: str, machines: Iterable[Machine], config: Config) -> Iterator[Option]:
+def _anywhere(models: Iterable[str], route: str, machines: Iterable[Machine], config: Config) -> Iterator[Option]:
     """These models on every machine, with any context that the config pins for the pair."""
-    pins = {(option.machine, option.model): option.num_ctx for option in configured(config, ROUTES) if option.num_ctx}
+    pins = {(option.machine, option.model): option.num_ctx for option in _configured(config, ROUTES) if option.num_ctx}
     for model in map(model_key, models):
         for machine in machines:
             yield Option(route, machine, model, pins.get((machine, model), 0))
 
 
-def derived(
+def _derived(
     request: Request, machines: Iterable[Machine], up: Mapping[Machine, Inventory], config: Config
 ) -> list[Option]:
     """Every installed model, the one whose size suits the route first. For tools, those that know them come before."""
     installed = {key: model for inventory in up.values() for key, model in inventory.models.items()}
     models = sorted(installed, key=lambda key: (_misfit(installed[key], request.route), key))
-    options = list(anywhere(models, request.route, machines, config))
+    options = list(_anywhere(models, request.route, machines, config))
     return [option._replace(needs="tools") for option in options if request.tools] + options
 
 

@@ -18,7 +18,7 @@ from hivemind.cancel import Cancel
 from hivemind.config import Machine
 from hivemind.events import Reply, Text, Thinking
 from hivemind.request import Request, ToolCall
-from support.fake import MEDIUM, Fail, Say
+from support.fake import MEDIUM, Fail, Model, Say
 from support.user import eventually
 
 HELLO = Request([{"role": "user", "content": "hello"}])
@@ -94,6 +94,7 @@ def test_each_error_is_laid_at_the_right_door(user, name, kind):
         (500, "cudaMalloc failed: out of memory", errors.OutOfMemory),
         (500, 'option "num_ctx" must be of type integer', errors.BadRequest),
         (500, "invalid JSON schema in format", errors.BadRequest),
+        (500, "failed to process inputs: image: unknown format", errors.BadRequest),
         (400, '"embedder" does not support chat', errors.MachineError),
         (500, "something that nobody has seen before", errors.MachineError),
     ],
@@ -112,6 +113,13 @@ def test_half_an_answer_is_never_a_success(user, how):
 def test_a_reply_that_is_not_json_is_not_a_model_server(user, body):
     with pytest.raises(errors.Unreachable, match="not a model server"):
         chat(user.machine(Fail(200, body)))
+
+
+def test_absurd_figures_in_a_listing_are_not_taken_as_they_are(user):
+    listing = {"size": 10**400, "details": {"parameter_size": "9" * 400 + "B"}}
+    machine = user.machine(models=[Model("odd:1b", context=-5, listing=listing)])
+    (model,) = client(machine).inventory().models.values()
+    assert (model.size, model.billions, client(machine).traits(model.name).context) == (10**15, 0, 8192)
 
 
 def test_a_server_of_another_protocol_is_not_a_model_server():

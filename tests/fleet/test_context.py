@@ -4,7 +4,8 @@ import pytest
 
 from hivemind.config import load_config
 from hivemind.errors import TooLong
-from hivemind.fleet import Fleet
+from hivemind.events import Text
+from hivemind.fleet import Fleet, probes
 from support.asking import WORDS, Answer, request, routes
 from support.fake import LARGE, MEDIUM, SMALL, Fail, Model, Say
 
@@ -24,6 +25,25 @@ def test_a_cold_model_is_loaded_at_the_size_that_other_programs_will_ask_for(use
     machine = user.model(cold=True)
     assert Answer().done.routed.context == 4096
     assert machine.chats[0].num_ctx is None
+
+
+def test_a_long_lived_process_sees_that_another_program_changed_the_size(user, monkeypatch):
+    monkeypatch.setattr(probes, "_RECHECK_SECONDS", 0)
+    monkeypatch.setattr(probes, "_RECHECK_WAIT_SECONDS", 30)
+    machine, fleet = user.model(), Fleet(load_config())
+    list(fleet.chat(request()))
+    machine.loaded[MEDIUM.name] = 16384
+    list(fleet.chat(request()))
+    assert machine.loads == 0
+
+
+def test_a_large_default_is_kept_while_the_request_that_loaded_it_runs(user):
+    machine = user.model(WORDS, cold=True, speed=20)
+    running = Fleet(load_config()).chat(request())
+    next(event for event in running if isinstance(event, Text))
+    machine.loaded[MEDIUM.name] = 32768
+    assert Fleet(load_config()).plan(request(room=16384)).candidates[0].context == 32768
+    running.close()
 
 
 def test_a_growing_conversation_reloads_rarely(user):

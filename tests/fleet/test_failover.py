@@ -172,3 +172,92 @@ def test_a_request_for_one_machine_goes_to_no_other(user):
     with pytest.raises(HivemindError, match="box1: server busy"):
         Answer(machine="box1")
     assert not first.chats
+
+
+def test_two_stalled_machines_do_not_hide_a_third(user, impatient):
+    stalled = [user.machine(state="stalled") for _ in range(2)]
+    user.configure(*stalled, user.machine())
+    assert Answer().asked == ["box0", "box2"]
+    eventually(lambda: [machine.chats[0].outcome for machine in stalled] == ["abandoned"] * 2)
+    assert Answer().asked == ["box2"]
+
+
+def test_the_same_model_is_found_further_down_the_route(user, impatient):
+    machines = user.machine(state="stalled"), user.machine(), user.machine()
+    user.configure(*machines, routes=routes(interactive=[(0, MEDIUM), (1, SMALL), (2, MEDIUM)]))
+    assert Answer().machine == "box2" and not machines[1].chats
+
+
+def test_a_machine_that_lost_one_race_still_rescues_the_answer(user, impatient):
+    def once_the_second_is_asked(_):
+        eventually(lambda: second.chats)
+        second.state = "up"
+        return Say(WORDS, words=10, then="stall")
+
+    second = user.machine(WORDS, state="stalled")
+    user.configure(user.machine(once_the_second_is_asked), second)
+    answer = Answer()
+    assert (answer.text, answer.machine) == (WORDS, "box1")
+
+
+def test_three_faults_in_a_row_leave_one_whole_answer(user, impatient):
+    text = " ".join(f"名{number}🐝é" for number in range(40))
+    faults = [user.machine(default=Say(text, words=7, then=how)) for how in ("hang_up", "stall", "error")]
+    user.configure(*faults, user.machine(text))
+    answer = Answer()
+    assert answer.text == text and answer.done.reply.tokens == 40
+
+
+def test_a_continued_answer_keeps_to_the_token_limit_of_the_whole(user):
+    second = user.machine(WORDS)
+    user.configure(user.machine(Say(WORDS, words=10)), second)
+    Answer(options={"num_predict": 50})
+    assert second.chats[0].body["options"]["num_predict"] == 40
+
+
+def test_a_closed_template_is_not_taken_for_an_open_one_after_a_short_start(user):
+    user.configure(user.machine(Say("> A quotation.", words=1)), user.machine("> A quotation.", continues=False))
+    assert Answer(retractable=True).done.reply.text == "> A quotation."
+
+
+def test_a_closed_template_is_not_held_against_the_machine(user):
+    user.configure(user.machine(Say(WORDS, words=10), continues=False), user.machine(continues=False))
+    with pytest.raises(HivemindError, match="incomplete"):
+        Answer()
+    assert Answer().machine == "box1"
+
+
+def test_the_only_machine_is_not_given_its_long_wait_in_mid_answer(user, impatient, monkeypatch):
+    monkeypatch.setattr(relay, "_GIVE_UP_SECONDS", (0, 3600))
+    monkeypatch.setattr(relay, "_SLOWEST_READ_PACE", 0)
+    user.model(Say(WORDS, words=10, then="stall"))
+    with pytest.raises(HivemindError, match=r"incomplete.*said nothing"):
+        Answer()
+
+
+def test_long_thinking_is_neither_an_endless_answer_nor_a_tool_call(user):
+    thoughts = [{"message": {"content": "", "thinking": f" t{number}"}} for number in range(3000)]
+    user.model().endpoints["/api/chat"] = lambda _: [*thoughts, {"message": {"content": "Yes."}, "done": True}]
+    answer = Answer(route="quality", tools=[TOOL], options={"num_predict": 3001})
+    assert (answer.asked, answer.text) == (["box0"], "Yes.")
+    assert Waiting("writing a tool call") not in answer.of(Waiting)
+
+
+def test_tool_calls_without_end_are_a_failed_machine(user, monkeypatch):
+    monkeypatch.setattr(ollama, "MOST_ANSWER_CHARACTERS", 5000)
+    first = user.machine()
+    frame = {"message": {"tool_calls": [{"function": {"name": "look", "arguments": {"at": "x" * 1000}}}]}}
+    first.endpoints["/api/chat"] = lambda _: [*[frame] * 10, {"done": True}]
+    user.configure(first, user.machine())
+    assert Answer(tools=[TOOL]).machine == "box1"
+
+
+def test_a_machine_that_hangs_on_describing_its_model_is_waited_for_once(user, monkeypatch):
+    monkeypatch.setattr(ollama, "SHOW_SECONDS", 0.3)
+    first = user.machine()
+    first.endpoints["/api/show"] = lambda _: first.closed.wait() and {}
+    user.configure(first, user.machine())
+    assert [Answer().machine, Answer().machine] == ["box1"] * 2 and first.paths.count("/api/show") == 1
+    first.endpoints.clear()
+    user.configure(first, routes=routes(interactive=[(0, MEDIUM)]))
+    assert Answer().machine == "box0"

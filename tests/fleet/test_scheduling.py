@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hivemind.address import Address
+from hivemind.backends import ollama
 from hivemind.backends.base import Installed, Traits
 from hivemind.config import Machine, load_config
 from hivemind.errors import HivemindError, UnknownModel, UsageError
-from hivemind.fleet import Fleet, planner
+from hivemind.fleet import Fleet, embedding, ledger, planner
 from hivemind.fleet.ledger import Lease, State, parse_state, shared_ledger
 from hivemind.fleet.ranking import Offer, rank
 from hivemind.fleet.record import DAY, Record
@@ -187,6 +188,43 @@ def test_an_embedding_fails_over_too(user):
     assert fleet.embed("embedder:1b", {"input": "four"}) == {"embeddings": [[4]]}
     with pytest.raises(HivemindError, match="not made for"):
         Answer(model="embedder:1b")
+
+
+def test_and_from_a_machine_that_falls_asleep_with_it(user, monkeypatch):
+    def fall_asleep(_):
+        first.state = "asleep"
+        return first.closed.wait() and {}
+
+    monkeypatch.setattr(ollama, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(embedding, "_CHECK_EVERY_SECONDS", 0.02)
+    first, second = (user.machine(models=[Model("embedder:1b", 1, ("embedding",))]) for _ in range(2))
+    first.endpoints["/api/embed"], second.endpoints["/api/embed"] = fall_asleep, lambda _: {"embeddings": [[1]]}
+    assert Fleet(user.configure(first, second)).embed("embedder:1b", {"input": "a"}) == {"embeddings": [[1]]}
+
+
+def test_a_machine_that_is_listed_twice_is_one_machine_under_its_first_name(user):
+    machine = user.machine()
+    fleet = Fleet(user.configure(machine, machine))
+    assert [candidate.machine.name for candidate in fleet.plan(request()).candidates] == ["box0"]
+
+
+def test_what_a_model_can_do_is_asked_again_after_the_server_is_upgraded(user):
+    machine = user.model(models=[Model(MEDIUM.name, capabilities=("completion",))])
+    Answer(tools=[TOOL])
+    machine.version, machine.models[MEDIUM.name] = "0.25.0", MEDIUM
+    Answer(tools=[TOOL])
+    assert ["tools" in chat.body for chat in machine.chats] == [False, True]
+
+
+def test_a_suspended_holder_of_the_state_is_waited_for_once(user, monkeypatch):
+    pauses = []
+    monkeypatch.setattr(ledger, "_GUARD_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(ledger, "try_lock", lambda *_: False)
+    shared = shared_ledger()
+    shared.read()
+    monkeypatch.setattr(time, "sleep", pauses.append)
+    shared.read()
+    assert not pauses
 
 
 def test_warming_loads_the_model_that_the_request_will_use(user):

@@ -97,6 +97,13 @@ def test_less_than_a_whole_answer_is_a_failure(user, reply, word):
     assert run.status == 1 and word in run.err
 
 
+def test_an_empty_answer_is_not_kept_for_the_next_question(user):
+    machine = user.model("First.", "")
+    for arguments in (["one"], ["-c", "two"], ["-c", "three"]):
+        user.hm("-r", "quick", *arguments)
+    assert machine.chats[2].text == "one\nFirst.\nthree"
+
+
 @pytest.mark.parametrize(("leave", "status"), [("ctrl-c", 130), ("close the pipe", 141)])
 def test_leaving_early_stops_the_machine(user, leave, status):
     machine = user.model(WORDS, speed=10)

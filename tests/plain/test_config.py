@@ -39,7 +39,21 @@ def test_every_spelling_of_a_host(text, address):
     assert parse_address(str(address)) == address
 
 
-@pytest.mark.parametrize("text", ["ftp://den", "den:port", "den:70000", "my den", "me:secret@den", "[::1", "den/a b"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ftp://den",
+        "den:port",
+        "den:70000",
+        "my den",
+        "me:secret@den",
+        "[::1",
+        "den/a b",
+        "den:0",
+        "den#2",
+        "den/?key=1",
+    ],
+)
 def test_what_is_no_host_is_refused(text):
     with pytest.raises(ValueError, match=r"\w"):
         parse_address(text)
@@ -118,6 +132,10 @@ def test_any_slip_of_the_hand_gives_a_usable_config_or_a_usage_error(at, removed
     except UsageError:
         return
     assert all(entry.machine in config.machines for chain in config.routes.values() for entry in chain)
+
+
+def test_a_name_may_end_in_a_question_mark():
+    assert list(parse(json.dumps({"machines": {"spare?": {"host": "den"}}})).machines) == ["spare?"]
 
 
 def test_an_optional_key_is_not_spelled_with_its_mark():
