@@ -37,9 +37,10 @@ def parse_address(text: str, port: int | None = None, http_port: int = OLLAMA_PO
     default_port = {"": OLLAMA_PORT, "http": http_port, "https": 443}.get(scheme.lower())
     if default_port is None:
         raise ValueError(f"{scheme}:// is neither http:// nor https://")
-    if rest.count(":") > 1 and "[" not in rest and "@" not in rest:
-        rest = f"[{rest}]"
-    url = urlsplit(f"//{rest}")
+    place, slash, path = rest.partition("/")
+    if place.count(":") > 1 and "[" not in place and "@" not in place:
+        place = f"[{place}]"
+    url = urlsplit(f"//{place}{slash}{path}")
     host = url.hostname or ""
     if "@" in url.netloc:
         raise ValueError("it holds a user name; put a key in the variable that api_key_env names")

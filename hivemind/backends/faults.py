@@ -78,6 +78,9 @@ def from_socket_error(error: Exception, address: Address, connected: bool) -> Ma
             "" if address.is_loopback else " there with OLLAMA_HOST=0.0.0.0, since by default it serves only itself"
         )
         return Refused(f"nothing listens at {address}", f"Start Ollama{listen}.")
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        reason = getattr(error, "verify_message", error)
+        return Unreachable(f"its certificate is not trusted: {reason}", "If it is your own, name it in $SSL_CERT_FILE.")
     if not connected:
         return Unreachable(f"cannot connect: {error}", "Check that it is on, and on this network.")
     if isinstance(error, (OSError, http.client.IncompleteRead)):

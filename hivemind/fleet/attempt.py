@@ -17,7 +17,7 @@ from hivemind.fleet.probes import Probes
 from hivemind.fleet.ranking import Candidate
 from hivemind.fleet.record import Record
 from hivemind.fleet.window import answer_limit
-from hivemind.request import Request, assistant_message
+from hivemind.request import Request, assistant_message, estimate_tokens
 
 _SPARE_PIECES = 1000
 _FULL_WITHIN_TOKENS = 16
@@ -156,6 +156,8 @@ class Attempt:
         if not self._said:
             return True
         if self._request.format:  # the grammar would begin again
+            return False
+        if self.candidate.prompt_tokens + estimate_tokens("".join(self._said)) > self.candidate.limit:
             return False
         return self._backend.continues(self.candidate.model, self._outgoing(), self.context, self._cancel)
 

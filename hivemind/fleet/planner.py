@@ -24,6 +24,8 @@ _FOR_A_BETTER_MODEL = 2.0
 _FOR_THE_SAME_MODEL = (0.15, 1.0)  # between these, as long as it could save
 _FOR_A_SLEEPER = 0.2  # and only when there is nothing else
 
+_AFTER_A_HANG_SECONDS = 300.0  # a machine that hung on describing one model is asked about no other
+
 # What has failed during one request. A model of "" stands for the whole machine.
 Failures = Mapping[Tuple[Address, str], HivemindError]
 
@@ -216,16 +218,15 @@ class Planner:
         record = state.record(machine.address, option.model)
         if record.digest == digest and record.most_context:
             return record
-        if time.time() < record.benched_until and not record.digest and not want.last_resort:
+        if time.time() < self._ledger.read().record(machine.address, "").benched_until and not want.last_resort:
             return None
         try:
             traits = self._probes.backend(machine).traits(installed.name)
         except HivemindError as error:
             if isinstance(error, Unreachable):
                 self._probes.report(machine, error)
-                self._ledger.update(
-                    machine.address, option.model, lambda it: it._replace(digest="").benched(time.time())
-                )
+                hung = Record(benched_until=time.time() + _AFTER_A_HANG_SECONDS)
+                self._ledger.update(machine.address, "", lambda _: hung)
             return None
         return self._ledger.update(machine.address, option.model, lambda it: it.described(digest, traits))
 

@@ -175,22 +175,23 @@ class Relay:
         return _OVERDUE_SECONDS + _OVERDUE_FACTOR * attempt.candidate.first_token
 
     def _hedge(self, latest: Attempt, now: float) -> None:
-        """Ask an idle machine with the same model too. One that must load it is asked only once that looks cheaper."""
+        """Ask an idle machine with the same model too."""
         silence, overdue = now - latest.heard, self._overdue(latest) * len(self._attempts)
-        if silence <= overdue:
+        is_queued = latest.candidate.ahead and latest is not self._speaker and silence > _OVERDUE_SECONDS
+        if silence <= overdue and not is_queued:
             return
         self._next_hedge = now + _CHECK_EVERY_SECONDS / 4
         choice = self._alternative(latest.candidate.offer.key)
-        if choice is None:
-            return
+        # A machine that must load the model is asked only once that looks cheaper than the wait.
         load_allowance = max(silence - 2 * overdue, 0) if self._is_loaded(latest.candidate) else 0
-        ready = [
-            it.offer
-            for it in rank(choice.offers, self._request, self._ledger.read(), time.time())
-            if not it.ahead
-            and it.load <= load_allowance
-            and silence > overdue * _WAIT_FACTOR_PER_LOST_RACE ** self._races_lost[it.machine]
-        ]
+
+        def is_worth_asking(it: Candidate) -> bool:
+            is_due = silence > overdue * _WAIT_FACTOR_PER_LOST_RACE ** self._races_lost[it.machine]
+            beats_the_queue = is_queued and not it.benched and it.seconds < latest.candidate.seconds - silence
+            return not it.ahead and it.load <= load_allowance and bool(is_due or beats_the_queue)
+
+        candidates = rank(choice.offers, self._request, self._ledger.read(), time.time()) if choice else []
+        ready = [it.offer for it in candidates if is_worth_asking(it)]
         if ready:
             self._begin(Choice(self._route, ready))
 

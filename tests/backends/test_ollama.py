@@ -2,6 +2,7 @@
 
 import json
 import socket
+import ssl
 import threading
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from hivemind import errors
 from hivemind.address import parse_address
 from hivemind.backends import http
-from hivemind.backends.faults import from_error, from_error_body
+from hivemind.backends.faults import from_error, from_error_body, from_socket_error
 from hivemind.backends.ollama import Ollama, read_stream
 from hivemind.cancel import Cancel
 from hivemind.config import Machine
@@ -113,6 +114,11 @@ def test_half_an_answer_is_never_a_success(user, how):
 def test_a_reply_that_is_not_json_is_not_a_model_server(user, body):
     with pytest.raises(errors.Unreachable, match="not a model server"):
         chat(user.machine(Fail(200, body)))
+
+
+def test_an_untrusted_certificate_has_a_cure_of_its_own():
+    error = ssl.SSLCertVerificationError(1, "[SSL: CERTIFICATE_VERIFY_FAILED] certificate verify failed")
+    assert "SSL_CERT_FILE" in from_socket_error(error, parse_address("https://127.0.0.1"), connected=False).cure
 
 
 def test_absurd_figures_in_a_listing_are_not_taken_as_they_are(user):

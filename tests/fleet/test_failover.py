@@ -261,3 +261,24 @@ def test_a_machine_that_hangs_on_describing_its_model_is_waited_for_once(user, m
     first.endpoints.clear()
     user.configure(first, routes=routes(interactive=[(0, MEDIUM)]))
     assert Answer().machine == "box0"
+
+
+def test_a_queued_request_moves_to_a_machine_that_has_become_free(user, impatient):
+    slow, quick = user.machine(default=WORDS, speed=0.1), user.machine(default=WORDS, speed=1)
+    fleet = Fleet(user.configure(slow, quick))
+    on_slow, on_quick = (fleet.chat(request(machine=name)) for name in ("box0", "box1"))
+    next(on_slow), next(on_quick)
+    eventually(lambda: slow.chats and quick.chats)
+    queued = fleet.chat(request())
+    assert next(queued).machine == "box0"
+    quick.speed = 1e5
+    on_quick.close()
+    *_, done = queued
+    assert done.routed.machine == "box1" and slow.chats[0].outcome == "running"
+    on_slow.close()
+
+
+def test_text_that_no_context_holds_is_started_again_and_not_sent_round(user):
+    second = user.machine("Afresh.")
+    user.configure(user.machine(Say("x" * 200_000 + " y", words=1)), second)
+    assert Answer(retractable=True).done.reply.text == "Afresh." and second.loads == 0

@@ -26,6 +26,7 @@ def parse(text, encoding="utf-8"):
         ("http://den/", Address("den", 11434)),
         ("HTTPS://den", Address("den", 443, tls=True)),
         ("https://den:8443/ollama/", Address("den", 8443, True, "/ollama")),
+        ("den/api:v1", Address("den", 11434, path="/api:v1")),
         ("fe80::1", Address("fe80::1", 11434)),
         ("[::1]:8200", Address("::1", 8200)),
         ("http://[::1]", Address("::1", 11434)),
