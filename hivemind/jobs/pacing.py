@@ -8,6 +8,7 @@ from hivemind.errors import HivemindError
 from hivemind.fleet.ranking import Candidate
 
 _LATE_FACTOR, _LATE_SECONDS = 1.2, 0.2
+_STALL_SECONDS = 3.0
 _REST_SECONDS = (0.0, 0.5, 2.0, 5.0, 10.0, 20.0, 30.0)  # after the first failure in a row, the second, ...
 _STRIKES_TO_BE_OUT = 3
 _PATIENCE_SECONDS = (3.0, 300.0)
@@ -34,6 +35,12 @@ class Going(NamedTuple):
 
     elapsed: float
     expected: float
+    silence: float  # since its last token, or since the first was overdue
+
+    @property
+    def is_stalled(self) -> bool:
+        """A long answer is late too, but it is not silent."""
+        return self.silence > _STALL_SECONDS
 
     @property
     def remaining(self) -> float:
@@ -41,7 +48,7 @@ class Going(NamedTuple):
 
     @property
     def lateness(self) -> float:
-        return self.elapsed - self.expected * _LATE_FACTOR - _LATE_SECONDS
+        return max(self.elapsed - self.expected * _LATE_FACTOR - _LATE_SECONDS, self.silence - _STALL_SECONDS)
 
 
 def work_seconds(candidate: Candidate) -> float:

@@ -104,6 +104,8 @@ class Reading:
                         waiting.update({(*item.key, index): piece for index, piece in enumerate(pieces)})
                     else:
                         notes[item.key] = self._note(item, part, len(waiting))
+                        if instruction == _MERGE and _NOTHING.fullmatch(notes[item.key].text):  # findings never vanish
+                            notes[item.key] = covering(part, "\n".join(note.text for note in part))
                     yield Advance(what, len(notes), len(notes) + len(waiting))
         return [notes[path] for path in sorted(notes) if not _NOTHING.fullmatch(notes[path].text)]
 

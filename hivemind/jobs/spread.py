@@ -15,7 +15,7 @@ from typing import Any, Callable, Generator, Hashable, Iterable, Iterator, Named
 from hivemind.address import Address
 from hivemind.cancel import Cancel
 from hivemind.errors import BadOutput, BadRequest, HivemindError, MachineError, TooLong, UsageError
-from hivemind.events import Done, Notice
+from hivemind.events import Done, Notice, Text, Thinking
 from hivemind.fleet import Fleet
 from hivemind.fleet.ranking import Candidate
 from hivemind.jobs import pacing
@@ -69,17 +69,20 @@ class _Ticket:
         return self.task.request.route, self.task.request.model, frozenset(self.barred)
 
 
-class _Run(NamedTuple):
-    ticket: _Ticket
-    candidate: Candidate
-    started: float
-    cancel: Cancel
-    thread: threading.Thread
+class _Run:
+    """A task on one machine."""
 
-    def going(self, candidates: Sequence[Candidate]) -> Going:
+    def __init__(self, ticket: _Ticket, candidate: Candidate, work: Callable[[_Run], None]) -> None:
+        self.ticket, self.candidate, self.cancel = ticket, candidate, Cancel()
+        self.started = time.monotonic()
+        self.heard = self.started + 2 * candidate.first_token
+        self.thread = threading.Thread(target=work, args=(self,), daemon=True)
+
+    def going(self, candidates: Sequence[Candidate] = ()) -> Going:
         """By the latest estimate: the one that it started with may have been a guess."""
         latest = next((it for it in candidates if _place(it) == _place(self.candidate)), self.candidate)
-        return Going(time.monotonic() - self.started, self.candidate.load + pacing.work_seconds(latest))
+        now = time.monotonic()
+        return Going(now - self.started, self.candidate.load + pacing.work_seconds(latest), now - self.heard)
 
 
 class _Opening(NamedTuple):
@@ -93,7 +96,7 @@ class _Opening(NamedTuple):
 class _Spread:
     def __init__(self, fleet: Fleet, tasks: Iterator[Task], work: Work | None) -> None:
         self._fleet, self._tasks = fleet, tasks
-        self._work, self._has_effects = work or self._answer, work is not None
+        self._work, self._has_effects = work, work is not None
         self._queues: dict[Hashable, deque[_Ticket]] = {}
         self._tokens_held = 0
         self._runs: dict[Address, _Run] = {}
@@ -134,11 +137,13 @@ class _Spread:
 
     def _dispatch(self) -> None:
         while any(machine.address not in self._runs for machine in self._fleet.machines):
+            if self._repeat_a_straggler(only_stalled=True):  # results that are wanted in order wait for it
+                continue
             openings = [opening for queue in self._queues.values() if queue for opening in self._openings(queue)]
             if openings:
                 _, candidate, queue = min(openings, key=lambda opening: opening.reluctance)
                 self._start(self._take(queue, _place(candidate)), candidate)
-            elif self._has_effects or not self._repeat_a_straggler():
+            elif not self._repeat_a_straggler():
                 return
 
     def _openings(self, queue: deque[_Ticket]) -> list[_Opening]:
@@ -187,8 +192,10 @@ class _Spread:
         elif since == now:
             self._news.append(Notice("No machine can go on. Waiting for one to come back."))
 
-    def _repeat_a_straggler(self) -> bool:
+    def _repeat_a_straggler(self, only_stalled: bool = False) -> bool:
         for ticket in dict.fromkeys(run.ticket for run in self._runs.values() if not run.ticket.is_over):
+            if self._has_effects or (only_stalled and not all(run.going().is_stalled for run in self._runs_of(ticket))):
+                continue
             with suppress(HivemindError):
                 candidates = self._plan(ticket)
                 goings = [run.going(candidates) for run in self._runs_of(ticket)]
@@ -199,23 +206,25 @@ class _Spread:
         return False
 
     def _start(self, ticket: _Ticket, candidate: Candidate) -> None:
-        address, cancel = candidate.machine.address, Cancel()
-        pinned = ticket.task.request._replace(machine=candidate.machine.name, model=candidate.model)
+        run = self._runs[candidate.machine.address] = _Run(ticket, candidate, self._perform)
+        self._last_model[candidate.machine.address] = candidate.model
+        run.thread.start()
 
-        def work() -> None:
-            try:
-                self._inbox.put((address, self._work(Task(ticket.task.key, pinned), cancel)))
-            except Exception as error:  # acted on, or raised again, by the reader of the inbox
-                self._inbox.put((address, error))
+    def _perform(self, run: _Run) -> None:
+        (key, request), machine = run.ticket.task, run.candidate.machine
+        pinned = request._replace(machine=machine.name, model=run.candidate.model)
+        try:
+            result = self._work(Task(key, pinned), run.cancel) if self._work else self._answer(pinned, run)
+        except Exception as error:  # acted on, or raised again, by the reader of the inbox
+            result = error
+        self._inbox.put((machine.address, result))
 
-        thread = threading.Thread(target=work, daemon=True)
-        self._runs[address] = _Run(ticket, candidate, time.monotonic(), cancel, thread)
-        self._last_model[address] = candidate.model
-        thread.start()
-
-    def _answer(self, task: Task, cancel: Cancel) -> Done:
-        with closing(self._fleet.chat(task.request._replace(retractable=True), cancel)) as events:
-            return next(event for event in events if isinstance(event, Done))
+    def _answer(self, request: Request, run: _Run) -> Done:
+        with closing(self._fleet.chat(request._replace(retractable=True), run.cancel)) as events:
+            while not isinstance(event := next(events), Done):
+                if isinstance(event, (Text, Thinking)):
+                    run.heard = time.monotonic()
+            return event
 
     def _settle(self, address: Address, result: Any) -> None:
         run = self._runs.pop(address)
@@ -250,7 +259,8 @@ class _Spread:
         ticket.is_over = True
         self._tokens_held -= ticket.tokens
         for run in self._runs_of(ticket):
-            run.cancel.set()
+            if not run.going().is_stalled:  # freed, it would only hold up another task; and it may be loading
+                run.cancel.set()
         self._news.append(Finished(ticket.task.key, result))
 
     def _runs_of(self, ticket: _Ticket) -> list[_Run]:

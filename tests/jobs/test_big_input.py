@@ -94,6 +94,12 @@ def test_notes_that_stop_short_make_the_answer_incomplete(user, capsys):
     assert "may miss something" in capsys.readouterr().err
 
 
+def test_findings_are_not_dropped_by_a_merge_that_says_nothing(user):
+    machine = user.machine(models=NARROW, default=lambda chat: "NOTHING" if "Merge" in chat.last else "alarm " * 120)
+    with pytest.raises(HivemindError, match="too many to combine"):
+        notes_for(user, machine)
+
+
 def test_a_part_that_cannot_be_read_is_named(user):
     machine = user.machine(models=NARROW, default=lambda chat: Fail(400, "no") if "ALARM700" in chat.last else "Fine.")
     with pytest.raises(HivemindError, match="could not be read") as failure:

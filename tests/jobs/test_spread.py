@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -46,6 +47,16 @@ def test_an_idle_machine_repeats_a_straggler_and_the_loser_is_hung_up_on(user):
     stalled, healthy = user.machine(state="stalled"), user.machine(default=echo)
     assert texts(user.configure(stalled, healthy), range(4)) == {n: f"re {n}" for n in range(4)}
     eventually(lambda: [chat.outcome for chat in stalled.chats] == ["abandoned"])
+
+
+def test_a_stalled_task_is_repeated_while_others_still_wait(user, monkeypatch):
+    monkeypatch.setattr(pacing, "_STALL_SECONDS", 0.3)
+    stalled, healthy = user.machine(default=Say("a b", words=1, then="stall")), user.machine(default=echo)
+    with closing(spread(Fleet(user.configure(stalled, healthy)), map(task, itertools.count()))) as news:
+        for item in news:
+            if stalled.chats and isinstance(item, Finished) and str(item.key) == stalled.chats[0].last:
+                break
+        assert [chat.outcome for chat in stalled.chats] == ["running"]
 
 
 def test_prompts_for_one_model_are_done_together(user):
