@@ -61,7 +61,7 @@ _DELETE_ALL, _ERASE, _SWITCH_OFF = "delete the system or the user's files", "era
 _RULES = (
     _Rule("rm", _DELETE_ALL, lambda c: c.has("--no-preserve-root") or (c.recurses and c.names_the_system)),
     _Rule("rm", "delete the whole project or its history", lambda c: c.recurses and c.names_the_project),
-    _Rule("find", _DELETE_ALL, lambda c: c.has("-delete") and c._replace(paths=c.paths[:1]).names_the_system),
+    _Rule("find", _DELETE_ALL, lambda c: c.has("-delete|rm") and c._replace(paths=c.paths[:1]).names_the_system),
     _Rule("chmod|chown|chgrp", "lock the user out", lambda c: c.recurses and c.names_the_system),
     _Rule(r"mkfs(\..*)?|mke2fs|mkswap|newfs.*|wipefs|blkdiscard", _ERASE, lambda c: not c.has("--help|--version")),
     _Rule("shred|tee|>|[sc]?fdisk|s?gdisk|parted", _ERASE, lambda c: c.names_a_disk and not c.has("-l|--list|print")),

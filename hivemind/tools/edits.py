@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from itertools import islice
-from typing import Iterator, Sequence
+from typing import Callable, Iterator, Sequence
 
 from hivemind.tools.indents import restyled, with_tabs_of
 from hivemind.tools.nearest import nearest_lines
@@ -16,7 +17,7 @@ _MAX_SHOWN_LINES, _MAX_SHOWN_CHARS = 20, 200
 _NUMBER = re.compile(r" *(\d{1,9})(\||\t|→|: ?)")
 
 
-def edited(text: str, old: str, new: str) -> str:
+def edited(text: str, old: str, new: str, breaks: Callable[[str], object] = lambda _: False) -> str:
     """Raises a `ToolError` that shows the competing places or the nearest lines, unless exactly one place fits."""
     old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     readings = [(old, new), *_without_numbers(old, new)]
@@ -24,6 +25,10 @@ def edited(text: str, old: str, new: str) -> str:
         result = _exactly(text, old, new)
         if result is None:
             result = _by_lines(text, old, new)
+        elif breaks(result):  # new lines that were written without the indentation of the one they replace
+            with suppress(ToolError):
+                indented = _by_lines(text, old, new)
+                result = result if indented is None or breaks(indented) else indented
         if result is not None:
             return result
     raise _no_place(text, old, new)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import json
 import re
 import sys
@@ -68,7 +67,7 @@ def _syntax_error(name: str, text: str) -> str:
         if name.endswith((".py", ".pyi")):
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                ast.parse(text.lstrip("\ufeff"))
+                compile(text.lstrip("\ufeff"), "", "exec", dont_inherit=True)  # parsing alone lets a stray return by
         elif name.endswith(".json") and text.strip():
             json.loads(text.lstrip("\ufeff"))
     except SyntaxError as error:

@@ -10,9 +10,10 @@ from itertools import compress, islice
 from pathlib import Path
 from typing import Iterator
 
-from hivemind.storage import decode, is_binary
+from hivemind.tools.document import Document
 from hivemind.tools.literals import required_literals
 from hivemind.tools.secrets import holds_private_key, is_secret_name
+from hivemind.tools.table import ToolError
 from hivemind.tools.tree import walk
 
 _FIRST_READ = 1 << 16
@@ -39,7 +40,7 @@ class Scanner:
 
     def search(self, root: Path, start: Path) -> Iterator[str]:
         if not start.is_dir():  # the caller has had it approved, if it is a secret
-            yield from self._matches(start.relative_to(root).as_posix(), decode(start.read_bytes()))
+            yield from self._matches(start.relative_to(root).as_posix(), _text(start.read_bytes()))
             return
         for folder, names in walk(root, start):
             for path in sorted(map(folder.__add__, names)):
@@ -48,7 +49,7 @@ class Scanner:
                 except OSError as error:
                     yield f"[{path} was not searched: {error.strerror}]"
                     continue
-                if text and not (is_binary(text) or is_secret_name(path) or holds_private_key(text)):
+                if text and not (is_secret_name(path) or holds_private_key(text)):
                     yield from self._matches(path, text)
 
     def _text_that_may_match(self, path: str) -> str:
@@ -63,8 +64,8 @@ class Scanner:
         haystack = data.lower() if self._any_case else data
         for literal in self._literals:
             if literal in haystack:
-                return decode(data)
-        return decode(data) if data.startswith(_WIDE_MARKS) else ""
+                return _text(data)
+        return _text(data) if data.startswith(_WIDE_MARKS) else ""
 
     def _whole(self, descriptor: int, start: bytes) -> bytes:
         if b"\0" in start and not start.startswith(_WIDE_MARKS):
@@ -75,7 +76,7 @@ class Scanner:
             return start + file.read()
 
     def _matches(self, path: str, text: str) -> Iterator[str]:
-        lines = text.replace("\r\n", "\n").split("\n")
+        lines = text.split("\n")
         if not lines[-1]:
             lines.pop()
         for number, line in compress(enumerate(lines, 1), map(self._regex.search, lines)):
@@ -84,3 +85,11 @@ class Scanner:
     def _piece(self, line: str) -> str:
         start = max(0, next(self._regex.finditer(line)).start() - _PIECE // 4)
         return f"{'...' * bool(start)}{line[start : start + _PIECE]}... [cut from {len(line)} characters]"
+
+
+def _text(data: bytes) -> str:
+    """As read_file shows it. A binary file has none."""
+    try:
+        return Document(data, "").shown
+    except ToolError:
+        return ""

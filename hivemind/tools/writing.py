@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from functools import partial
 from pathlib import Path
 from typing import Callable
 
@@ -40,7 +41,7 @@ def edit_file(use: Use, path: str, old_text: str, new_text: str) -> str:
         if text is None:
             raise use.workspace.not_found(use.workspace.resolve(path))
         refuse_placeholders(old_text, new_text)
-        return edited(text, old_text, new_text)
+        return edited(text, old_text, new_text, partial(syntax_warning, path, text))
 
     return _change(use, "edit_file", path, rewrite)
 

@@ -39,6 +39,7 @@ echo "now `rm -rf /`"
 bash -lc 'sh -c "rm -rf /"'
 eval "rm -rf /"
 find / -delete
+find ~ -type f -exec rm {} +
 chmod -R 777 /
 mkfs -t ext4 /dev/sdz1
 dd if=/dev/zero of=/dev/nvme9n1

@@ -237,3 +237,21 @@ def test_the_diff_turns_the_old_text_into_the_new(old, new):
         position += line[0] != "+"
         result += [text] * (line[0] != "-")
     assert "".join(result + lines[position:]) == new
+
+
+@pytest.mark.parametrize(
+    ("new", "result"),
+    [
+        ("x = 2\nreturn x", "def f():\n    x = 2\n    return x\n"),
+        ("x = 2\n    return x", "def f():\n    x = 2\n    return x\n"),
+        ("return 2\n\nf()", "def f():\n    return 2\n\nf()\n"),
+    ],
+)
+def test_lines_added_to_a_bare_one_are_indented_only_if_python_needs_it(user, tools, new, result):
+    path = user.write("a.py", "def f():\n    return 1\n")
+    assert tools.ok("edit_file", path="a.py", old_text="return 1", new_text=new) == "Edited a.py."
+    assert path.read_text() == result
+
+
+def test_a_return_outside_a_function_is_a_syntax_error(tools):
+    assert "outside function" in tools.ok("write_file", path="a.py", content="return 1\n")

@@ -228,3 +228,8 @@ def test_the_quick_test_for_a_literal_loses_no_match(pattern):
         assume(False)
     for text in ("", "a", "b", "ab", "ba", "aab", "abb", "a.b", "a)", "{a}", "b]", "a|b"):
         assert not regex.search(text) or any(literal in text for literal in required_literals(pattern))
+
+
+def test_a_search_sees_the_letters_that_a_read_shows(user, tools):
+    user.write("menu", b"caf\xe9\r\n")
+    assert tools.ok("search_files", pattern="café$") == "menu:1:café"
