@@ -82,7 +82,8 @@ def _fleet_tools(config: str | None) -> list[Tool]:
     def describe(fleet: Fleet) -> str:
         from hivemind.cli.status import status_text
 
-        return status_text(fleet)
+        # The rest is about this computer, and names the user's folders: no business of a cloud assistant's.
+        return status_text(fleet).partition("\n\nConfig:")[0]
 
     return fleet_tools(open_fleet, describe)
 

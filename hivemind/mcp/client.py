@@ -1,10 +1,4 @@
-"""The tools of the user's MCP servers, as extra tools for a `Toolbox`. A bad server costs a warning and no more.
-
-servers = Servers(config, root)                  # returns at once
-toolbox = Toolbox(root, config.commands, extra=servers.tools)
-yield from servers.settle()                      # before each prompt is sent
-servers.close()
-"""
+"""The tools of the user's MCP servers, as extra tools for a `Toolbox`. A bad server costs a warning and no more."""
 
 from __future__ import annotations
 
@@ -31,6 +25,8 @@ _MAX_SCHEMA_CHARS = 12_000  # of one server: it is in every request
 
 
 class Servers:
+    """They start in the background. Call `settle` before each prompt is sent."""
+
     def __init__(self, config: Config, root: Path) -> None:
         self._remotes = [Remote(name, settings, root) for name, settings in config.mcp_servers.items()]
         self._timeout = config.commands.timeout

@@ -34,7 +34,7 @@ class Connection:
     def __init__(self, command: Sequence[str], env: Mapping[str, str], folder: Path) -> None:
         self.lost: Lost | None = None
         self._ids = count(1)
-        self._replies: dict[object, queue.SimpleQueue[Json | None]] = {}
+        self._replies: dict[object, queue.SimpleQueue[Json]] = {}
         self._outgoing: queue.SimpleQueue[Json | None] = queue.SimpleQueue()  # a server need not read its input
         self._last_words = b""
         try:
@@ -71,9 +71,8 @@ class Connection:
                 if time.monotonic() > deadline:
                     raise Silent(f"gave no answer in {seconds:.0f} s") from None
             else:
-                if reply is not None:
-                    del self._replies[id]
-                    return _result_in(reply)
+                del self._replies[id]
+                return _result_in(reply)
         raise self.lost
 
     def give_up(self, id: int) -> None:
@@ -101,8 +100,6 @@ class Connection:
         with stdout:
             reason = self._listen() or self._why_it_ended()
         self.lost = self.lost or Lost(reason)
-        for replies in list(self._replies.values()):
-            replies.put(None)
         self._outgoing.put(None)
         self._group.kill()
 

@@ -16,8 +16,6 @@ Started = TypeVar("Started")
 
 
 class Sandbox(Protocol):
-    name: str
-
     def start(self, command: Sequence[str], popen: Callable[[Sequence[str]], Started]) -> Started:
         """Have `popen` start the command, confined."""
 
@@ -25,10 +23,10 @@ class Sandbox(Protocol):
 def sandbox_name() -> str | None:
     """Of the sandbox that this system has, if it has one."""
     if sys.platform == "linux":
-        from hivemind.system.sandbox_linux import Landlock, landlock_version
+        from hivemind.system.sandbox_linux import landlock_version
 
-        return Landlock.name if landlock_version() else None
-    return SandboxExec.name if sys.platform == "darwin" and os.path.exists(_SANDBOX_EXEC) else None
+        return "Landlock" if landlock_version() else None
+    return "sandbox-exec" if sys.platform == "darwin" and os.path.exists(_SANDBOX_EXEC) else None
 
 
 def describe_sandbox() -> str:
@@ -52,7 +50,6 @@ def find_sandbox(writable: Sequence[Path], network: bool) -> Sandbox | None:
 
 
 class SandboxExec:
-    name = "sandbox-exec"
     _DEVICES = '(regex #"^/dev/(null|zero|random|urandom|dtracehelper|ptmx|tty[a-z0-9]*|fd/[0-9]+|std(out|err))$")'
 
     def __init__(self, writable: Sequence[Path], network: bool) -> None:

@@ -8,11 +8,10 @@ from __future__ import annotations
 
 import ctypes
 import os
-import queue
 import struct
 import sys
-import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from glob import glob
 from typing import Callable, Sequence, TypeVar
@@ -47,8 +46,6 @@ def landlock_version() -> int:
 
 
 class Landlock:
-    name = "Landlock"
-
     def __init__(self, writable: Sequence[os.PathLike[str]], network: bool) -> None:
         version = landlock_version()
         if not network and version < _NETWORK_VERSION:
@@ -61,21 +58,13 @@ class Landlock:
             self._allow(path, writes & (~_MAKE_DEVICE if os.path.isdir(path) else _WRITE_FILE | _TRUNCATE))
 
     def start(self, command: Sequence[str], popen: Callable[[Sequence[str]], Started]) -> Started:
-        outcomes: queue.SimpleQueue[Started | Exception] = queue.SimpleQueue()
+        def confined() -> Started:
+            _call(_libc.prctl, _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+            _call(_libc.syscall, _RESTRICT_SELF, self._ruleset, 0)
+            return popen(command)
 
-        def confined() -> None:
-            try:
-                _call(_libc.prctl, _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-                _call(_libc.syscall, _RESTRICT_SELF, self._ruleset, 0)
-                outcomes.put(popen(command))
-            except Exception as error:  # raised again in the caller's thread
-                outcomes.put(error)
-
-        threading.Thread(target=confined).start()
-        outcome = outcomes.get()
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(confined).result()
 
     def _allow(self, path: str, rights: int) -> None:
         try:

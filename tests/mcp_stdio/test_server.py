@@ -181,7 +181,8 @@ def test_ask_fleet_gives_the_answer_and_nothing_of_the_files(user):
     assert "incomplete" in client.call("ask_fleet", prompt="Go on.")[1]
     for wrong in ({"files": [".env"]}, {"files": ["../config.json"]}, {"files": [1]}, {"route": "best"}):
         assert not client.call("ask_fleet", prompt="Hello", **wrong)[0]
-    assert len(machine.chats) == 2 and "box0" in client.call("fleet_status")[1]
+    status = client.call("fleet_status")[1]
+    assert len(machine.chats) == 2 and "box0" in status and str(user.folder) not in status and "andbox" not in status
 
 
 def test_listing_the_tools_loads_no_tool_and_no_fleet(user):
