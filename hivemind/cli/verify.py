@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hivemind.agent.context import ROOM
+from hivemind.agent.history import clipped
 from hivemind.cli.attachments import mentioned, user_message
 from hivemind.cli.chat.approval import Gate
 from hivemind.cli.keyboard.prompt import Prompt
@@ -32,6 +33,7 @@ from hivemind.tools.toolbox import Toolbox
 MAX_ATTEMPTS = 20
 
 _SHOWN_LINES = 12
+_RECALLED_DIFF_CHARS = 3000
 
 
 def run_verified(args: Namespace, material: str) -> None:
@@ -40,7 +42,15 @@ def run_verified(args: Namespace, material: str) -> None:
     for name in ("SIGTERM", "SIGHUP"):  # so that the copies are removed
         with suppress(AttributeError):
             signal.signal(getattr(signal, name), signal.default_int_handler)
-    _Verifier(args, material).run()
+    while True:
+        try:
+            return _Verifier(args, material).run()
+        except _Redirected as wish:
+            material = join_prompt(str(wish), material)
+
+
+class _Redirected(Exception):
+    """The user turned the change down, and said what to do instead. The message tells the next attempts."""
 
 
 def _check_usage(args: Namespace, material: str) -> None:
@@ -105,20 +115,23 @@ class _Verifier:
         proposal = Proposal("verify", "write", subject, diff, is_secret)
         approval = self._gate(proposal)
         toolbox.record(proposal, approval)
+        if approval.reason and not is_secret:
+            refused = clipped(diff, _RECALLED_DIFF_CHARS)
+            raise _Redirected(f"This change was turned down, and is not in the files:\n{refused}\n{approval.reason}")
         if not approval.granted:
             raise HivemindError("The change was not applied.")
         changes.apply(winner.changes, toolbox)
-        check = None
+        check, but = None, ""
         try:
             with self._progress:
                 self._progress.update("project", 0, note=f"running {self._command}")
                 check = self._contest.last_check = toolbox.shell.run(self._command)
         finally:
-            if not check or check.status != 0:
-                changes.take_back(winner.changes, toolbox)
+            if (not check or check.status != 0) and (left := toolbox.history.take_back().refused):
+                but = f", except in {', '.join(left)}: changed again meanwhile"
         if check.status != 0:
             self._show_output(check)
-            raise HivemindError(f"In the project itself the check {outcome(check)}, so the change was taken back.")
+            raise HivemindError(f"In the project itself the check {outcome(check)}, so the change was taken back{but}.")
 
     def _finish(self, winner: Attempt, report: Path) -> None:
         tokens, seconds = sum(it.tokens for it in self._contest.attempts), self._contest.seconds

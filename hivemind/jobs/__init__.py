@@ -5,5 +5,6 @@ batch, prompts, rows    many prompts, from a file to a file
 reading, passages       material that fits no context
 verify, attempts        attempts at a task, until a command passes
 copies, redirect        the copy of the project that each works in; changes is what it did there
+scratch                 a folder that outlasts no job
 experts, library        notes on a library; consult answers from them
 """

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import shutil
 import time
-from contextlib import closing, suppress
-from typing import Callable, Generator, Mapping, NamedTuple, Sequence
+from contextlib import closing
+from typing import Callable, Mapping, NamedTuple, Sequence
 
 from hivemind.agent.asking import Stuck
+from hivemind.agent.briefing import brief
 from hivemind.agent.history import clipped
 from hivemind.agent.loop import Agent
-from hivemind.agent.memory import memory_path
 from hivemind.agent.session import Session
 from hivemind.cancel import Cancel
 from hivemind.errors import BadRequest, TooLong
-from hivemind.events import Done, Event, ToolOutput, ToolStarted, Waiting
+from hivemind.events import Done, Event, ToolStarted, Waiting
 from hivemind.fleet import Fleet
 from hivemind.jobs.changes import Change
 from hivemind.jobs.copies import Copy, Snapshot
 from hivemind.request import Request
-from hivemind.storage import PRIVATE, project_home, write_atomic
+from hivemind.system.processes import Running
 from hivemind.tools.approval import Approval, Proposal, unattended
-from hivemind.tools.shell import Finished, Shell, Transcript
+from hivemind.tools.history import History
+from hivemind.tools.shell import Finished, Shell
 from hivemind.tools.toolbox import Toolbox
 
 REPAIRS = 3
@@ -83,9 +83,18 @@ class Attempt:
         self._session.route, self._session.model = pinned.route, pinned.model
         self.model = pinned.model or ""
         self._tell(Step(self, f"working with {self.model} on {pinned.machine}", is_milestone=True))
-        copy = self._copy = self._copy or self._new_copy(snapshot)
+        copy = self._copy = self._copy or Copy(snapshot, snapshot.root.with_name(f"attempt-{self.number}"))
         toolbox = _CopyToolbox(copy, self._project, fleet, self._order.sandbox)
-        agent = Agent(fleet, toolbox, self._session, self._approve, triage=False, machine=pinned.machine)
+        briefing = brief(self._project.workspace)  # the user's memory is kept by the project's path
+        agent = Agent(
+            fleet,
+            toolbox,
+            self._session,
+            self._approve,
+            triage=False,
+            machine=pinned.machine,
+            briefing=lambda _: briefing,
+        )
         agent.think = pinned.think
         try:
             while not self.has_passed and self.checks <= REPAIRS and not self.trouble:
@@ -94,17 +103,6 @@ class Attempt:
         finally:
             self.tokens += agent.asker.tokens
             self.seconds += time.monotonic() - started
-
-    def clean_up(self) -> None:
-        """The copy itself goes with the snapshot's folder."""
-        if self._copy:
-            shutil.rmtree(project_home(self._copy.root), ignore_errors=True)
-
-    def _new_copy(self, snapshot: Snapshot) -> Copy:
-        copy = Copy(snapshot, snapshot.root.with_name(f"attempt-{self.number}"))
-        with suppress(FileNotFoundError):
-            write_atomic(memory_path(copy.root), memory_path(snapshot.project).read_bytes(), PRIVATE)
-        return copy
 
     def _turn(self, agent: Agent, cancel: Cancel) -> None:
         images = () if self._session.messages else self._order.request.messages[0].get("images", ())
@@ -148,22 +146,15 @@ class _CopyShell(Shell):
         super().__init__(copy.root, fleet.config.commands, sandbox)
         self._copy = copy
 
-    def stream(
-        self,
-        command: str,
-        cancel: Cancel | None = None,
-        env: Mapping[str, str] | None = None,
-        stdin: bytes = b"",
-        transcript: Transcript | None = None,
-    ) -> Generator[ToolOutput, None, Finished]:
-        environment = {**self._copy.environment, **(env or {})}
-        return super().stream(self._copy.localised(command), cancel, environment, stdin, transcript)
+    def _start(self, command: str, env: Mapping[str, str], stdin: bytes) -> Running:
+        return super()._start(self._copy.localised(command), {**self._copy.environment, **env}, stdin)
 
 
 class _CopyToolbox(Toolbox):
     def __init__(self, copy: Copy, project: Toolbox, fleet: Fleet, sandbox: bool) -> None:
         super().__init__(copy.root, fleet.config.commands, sandbox)
         self.shell = _CopyShell(copy, fleet, sandbox)
+        self.history = History(self.workspace, copy.root.with_name(".undo"))  # it goes with the copy
         self._project = project
 
     def record(self, proposal: Proposal, approval: Approval) -> None:

@@ -6,12 +6,12 @@ import re
 import zlib
 from base64 import b85encode
 from hashlib import sha1
-from pathlib import Path
 from string import ascii_letters
 from typing import NamedTuple, Sequence
 
 from hivemind.errors import HivemindError
 from hivemind.tools.diff import hunks_of, unified_diff
+from hivemind.tools.lines import split_lines
 from hivemind.tools.toolbox import Toolbox
 
 _TEST = re.compile(
@@ -28,6 +28,10 @@ class Change(NamedTuple):
     after: bytes | None
     was_executable: bool = False
     is_executable: bool = False
+
+    @property
+    def flips_mode(self) -> bool:
+        return self.after is not None and self.was_executable != self.is_executable
 
 
 def diff(changes: Sequence[Change]) -> str:
@@ -58,35 +62,16 @@ def apply(changes: Sequence[Change], toolbox: Toolbox) -> None:
         if workspace.read_bytes(path) != change.before:
             raise HivemindError(f"{change.name} was changed meanwhile, so nothing was applied.")
     history.begin_prompt()
-    for index, (path, change) in enumerate(zip(paths, changes)):
-        try:
-            history.change(path, change.before, change.after)
-            if change.after is not None and change.is_executable != change.was_executable:
-                _set_executable(path, change.is_executable)
-        except BaseException:
-            if index:
-                take_back(changes[:index], toolbox)
-            raise
-
-
-def take_back(changes: Sequence[Change], toolbox: Toolbox) -> None:
-    """Directly after `apply`. Undo alone knows only of bytes."""
-    for change in changes:
-        if None not in (change.before, change.after) and change.is_executable != change.was_executable:
-            _set_executable(toolbox.workspace.root / change.name, change.was_executable)
-    if any(change.before != change.after for change in changes):
-        toolbox.history.undo()
-
-
-def _set_executable(path: Path, executable: bool) -> None:
-    mode = path.stat().st_mode
-    path.chmod(mode | (mode & 0o444) >> 2 if executable else mode & ~0o111)
+    try:
+        for path, change in zip(paths, changes):
+            history.change(path, change.before, change.after, change.is_executable if change.flips_mode else None)
+    except BaseException:
+        history.take_back()
+        raise
 
 
 def _mode_note(change: Change) -> str:
-    if change.after is None or change.was_executable == change.is_executable:
-        return ""
-    return f"{change.name} is {'now' if change.is_executable else 'no longer'} executable\n"
+    return f"{change.name} is {'now' if change.is_executable else 'no longer'} executable\n" * change.flips_mode
 
 
 def _patch(change: Change) -> str:
@@ -103,11 +88,7 @@ def _patch(change: Change) -> str:
     if b"\0" in (before or b"") + (after or b""):
         return f"{text}index {_blob(before)}..{_blob(after)}\nGIT binary patch\n{_literal(after or b'')}\n"
     text += f"--- {'/dev/null' if before is None else old}\n+++ {'/dev/null' if after is None else new}\n"
-    return text + hunks_of(*(_lines(side or b"") for side in (before, after)))
-
-
-def _lines(data: bytes) -> list[str]:
-    return re.findall(r"[^\n]*\n|[^\n]+", data.decode(errors="surrogateescape"))
+    return text + hunks_of(*(split_lines((side or b"").decode(errors="surrogateescape")) for side in (before, after)))
 
 
 def _quoted(name: str) -> str:

@@ -12,10 +12,12 @@ from pathlib import Path
 from hivemind.errors import UsageError
 from hivemind.jobs import redirect
 from hivemind.jobs.changes import Change
+from hivemind.storage import write_atomic
 from hivemind.system.links import make_link
+from hivemind.tools.history import set_executable
 from hivemind.tools.secrets import is_secret_name
 from hivemind.tools.tree import walk
-from hivemind.tools.workspace import Workspace, is_within
+from hivemind.tools.workspace import PROTECTED, Workspace, is_within
 
 MAX_FILES, MAX_BYTES = 100_000, 1 << 30
 
@@ -51,7 +53,7 @@ class Snapshot:
             (self.root / parent).mkdir(parents=True, exist_ok=True)
             with suppress(PermissionError):
                 for path in (project / parent).iterdir():
-                    if path != folder:
+                    with suppress(PermissionError, FileNotFoundError):  # one such file must not cost the rest
                         self._take(path)
         self._take_repository()
 
@@ -75,7 +77,7 @@ class Snapshot:
 
     def _take(self, path: Path) -> None:
         name = self._name(path)
-        if path.name in (".git", ".hivemind") or name in self._folders:
+        if path.name in PROTECTED or path == self.root.parent or name in self._folders:
             return
         if name in self.files:
             shutil.copy2(path, self.root / name)
@@ -141,36 +143,38 @@ class Copy:
         return re.sub(rf"(?<![\w./-]){project}(?![\w.-])", lambda _: str(self.root), command)
 
     def changes(self) -> list[Change]:
-        snapshot, old, new = self._snapshot, Workspace(self._snapshot.root), Workspace(self.root)
-        present = {parent + name for parent, names in walk(self.root) for name in names}
-        found = []
-        for name in sorted(
-            snapshot.files | {name for name in present - snapshot.files if not snapshot.is_ignored(name)}
-        ):
-            was, now = _signature(old.root / name), _signature(new.root / name)
-            if was != now:
-                before, after = was and old.read_bytes(old.root / name), now and new.read_bytes(new.root / name)
-                change = Change(name, before, after, bool(was and was[0]), bool(now and now[0]))
-                if before != after or change.was_executable != change.is_executable:
-                    found.append(change)
-        return found
+        return [it for it in map(self._change, self._touched()) if it.before != it.after or it.flips_mode]
 
     def restore(self, changes: list[Change]) -> None:
         """Take back whatever has been done since these were the changes."""
-        wanted = {change.name: change.after for change in changes}
-        current = {change.name: change for change in self.changes()}
-        for name in wanted.keys() | current.keys():
-            data, path = wanted[name] if name in wanted else current[name].before, self.root / name
-            if name in current and current[name].after == data:
-                continue
+        wanted = {change.name: (change.after, change.is_executable) for change in changes}
+        for name in {*wanted, *self._touched()}:
+            data, executable = wanted.get(name) or _state(self._snapshot.root, name)
+            path = self.root / name
             with suppress(OSError):
-                if not is_within(Path(os.path.realpath(path)), self.root):
+                if os.path.realpath(path) != str(path):  # a link may lead out of the copy
                     continue
                 if data is None:
                     path.unlink()
-                else:
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    path.write_bytes(data)
+                elif _state(self.root, name) != (data, executable):  # a new time would cost a build its cache
+                    write_atomic(path, data)
+                    set_executable(path, executable)
+
+    def _touched(self) -> list[str]:
+        snapshot = self._snapshot
+        present = {parent + name for parent, names in walk(self.root) for name in names}
+        names = snapshot.files | {name for name in present - snapshot.files if not snapshot.is_ignored(name)}
+        return sorted(name for name in names if _signature(snapshot.root / name) != _signature(self.root / name))
+
+    def _change(self, name: str) -> Change:
+        (before, was_executable), (after, is_executable) = _state(self._snapshot.root, name), _state(self.root, name)
+        return Change(name, before, after, was_executable, is_executable)
+
+
+def _state(root: Path, name: str) -> tuple[bytes | None, bool]:
+    """A file's bytes, and whether it is executable."""
+    signature = _signature(root / name)
+    return (Workspace(root).read_bytes(root / name), signature[0]) if signature else (None, False)
 
 
 def _signature(path: Path) -> tuple[bool, int, int] | None:

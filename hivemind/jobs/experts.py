@@ -8,12 +8,12 @@ import shutil
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Iterator, NamedTuple, Sequence
 
 from hivemind.errors import HivemindError, UsageError, did_you_mean
 from hivemind.jobs.library import Source, fetch
 from hivemind.jobs.passages import Passage, whole
+from hivemind.jobs.scratch import scratch_folder
 from hivemind.shape import check, parse_json
 from hivemind.storage import PRIVATE, decode, home, write_atomic
 
@@ -103,8 +103,8 @@ def remove(name: str) -> None:
 def drafting(name: str, source: Source) -> Iterator[Expert]:
     """The library, fetched, with no notes yet. Unless it is published, nothing of it stays."""
     _shelf().mkdir(0o700, parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".draft-", dir=_shelf()) as beside:
-        folder = Path(beside, "new")
+    with scratch_folder(_shelf()) as beside:
+        folder = beside / "new"
         yield Expert(name, folder, source, fetch(source, folder / "code"), time.strftime("%Y-%m-%d"))
 
 

@@ -7,10 +7,10 @@ import re
 import subprocess
 from hashlib import sha256
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from hivemind.errors import HivemindError, UsageError
+from hivemind.jobs.scratch import scratch_folder
 from hivemind.storage import decode, is_binary
 from hivemind.tools.secrets import holds_private_key, is_secret_name
 from hivemind.tools.tree import walk
@@ -57,13 +57,13 @@ def fetch(source: Source, target: Path) -> str:
         if source.ref:
             raise UsageError(f"{folder} is not a git repository, so it has no {source.ref}.")
         return _keep_text(folder, target)
-    with TemporaryDirectory(prefix="hivemind-") as clone:
+    with scratch_folder() as scratch:
+        clone, ref = scratch / "clone", source.ref or "HEAD"
+        clone.mkdir()
         _git(clone, "init", "--quiet", "--template=")
-        _git(
-            clone, "fetch", "--quiet", "--depth=1", "--no-recurse-submodules", "--", source.place, source.ref or "HEAD"
-        )
+        _git(clone, "fetch", "--quiet", "--depth=1", "--no-recurse-submodules", "--", source.place, ref)
         _git(clone, "checkout", "--quiet", "--no-recurse-submodules", "FETCH_HEAD")
-        _keep_text(Path(os.path.realpath(clone)), target)
+        _keep_text(clone, target)
         return _git(clone, "rev-parse", "HEAD")
 
 
@@ -93,13 +93,13 @@ def _keep_text(root: Path, target: Path) -> str:
     return digest.hexdigest()
 
 
-def _git(folder: str, *arguments: str) -> str:
+def _git(folder: Path, *arguments: str) -> str:
     """It keeps the terminal, on which git may ask for the user's password."""
     # From within a hook of the user's, these would point git at that repository.
     inherited = {name: value for name, value in os.environ.items() if not re.match("GIT_(DIR|WORK_TREE|INDEX)", name)}
     try:
         run = subprocess.run(
-            [*_GIT, "-C", folder, *arguments],
+            [*_GIT, "-C", str(folder), *arguments],
             env={**inherited, **_GIT_ENVIRONMENT},
             stdin=subprocess.DEVNULL,
             capture_output=True,

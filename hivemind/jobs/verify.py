@@ -8,7 +8,6 @@ import shutil
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Callable
 
 from hivemind.cancel import Cancel
@@ -18,6 +17,7 @@ from hivemind.fleet import Fleet
 from hivemind.jobs.attempts import Attempt, Order, Step, outcome
 from hivemind.jobs.changes import patch, touching_the_check
 from hivemind.jobs.copies import Snapshot
+from hivemind.jobs.scratch import scratch_folder
 from hivemind.jobs.spread import Task, spread
 from hivemind.storage import PRIVATE, project_home, write_atomic
 from hivemind.system.processes import kill_all
@@ -59,9 +59,7 @@ class Contest:
     def run(self) -> None:
         """However it ends, no copy and no command is left."""
         with ExitStack() as cleanup:
-            folder = Path(os.path.realpath(cleanup.enter_context(TemporaryDirectory(prefix="hivemind-"))))
-            for attempt in self.attempts:
-                cleanup.callback(attempt.clean_up)
+            folder = cleanup.enter_context(scratch_folder())
             cleanup.callback(kill_all)  # a server that a check left running would hold its port against the last one
             snapshot = Snapshot(self._root, folder)
 

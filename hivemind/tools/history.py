@@ -16,12 +16,12 @@ from pathlib import Path
 from typing import NamedTuple, Sequence
 
 from hivemind.errors import HivemindError
-from hivemind.storage import PRIVATE, project_home, write_atomic
+from hivemind.storage import PRIVATE, home, project_home, write_atomic
 from hivemind.tools.table import ToolError
 from hivemind.tools.workspace import Workspace
 
-MAX_PROMPTS = 200
-MAX_BYTES = 100_000_000
+MAX_PROMPTS, MAX_BYTES = 200, 100_000_000  # of one project
+_SHARES = 5  # all projects together keep this many times as much
 
 _OUT_OF_REACH = "?"  # in place of a digest
 
@@ -46,12 +46,13 @@ class _Change(NamedTuple):
     mode: int | None
     new_folders: int  # how many were made for it
     refused: bool = False  # the user has been told that it cannot be undone
+    sets_mode: bool = False
 
 
 class History:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, folder: Path | None = None) -> None:
         self.lock = threading.RLock()  # held from reading a file to writing it, so that parallel edits all land
-        self._workspace = workspace
+        self._workspace, self._elsewhere = workspace, folder
         self._prompts: list[Path] = []  # those of this run
         self._is_new_prompt = True
         self._numbers = count()
@@ -62,16 +63,26 @@ class History:
         with self.lock:
             self._is_new_prompt, self._open = True, {}
 
-    def change(self, real: Path, before: bytes | None, after: bytes | None) -> None:
+    def change(self, real: Path, before: bytes | None, after: bytes | None, executable: bool | None = None) -> None:
         """Give a file these bytes, if it still holds those. None stands for no file."""
         name = self._workspace.name(real)
         with self.lock:
             if self._digest_of(name) != _digest(before):
                 raise ToolError(f"{name} was changed by someone else meanwhile, so nothing was written. Read it again.")
-            record, change = self._remember(real, before, _digest(after))
+            record, change = self._remember(real, before, _digest(after), executable is not None)
             _put(real, after)
+            if after is not None and executable is not None:
+                set_executable(real, executable)
+            if not self._open and not self._elsewhere:
+                self._make_room()
             self._open[name] = record, change
-            self._prune()
+
+    def take_back(self) -> Undone:
+        """Undo the prompt in hand, and never an earlier one or another run's."""
+        with self.lock:
+            undone = Undone([], []) if self._is_new_prompt else self._undo(self._prompts[-1])
+            self.begin_prompt()
+            return undone
 
     def undo(self) -> Undone:
         """Take back the latest prompt's changes. Raises if there are none."""
@@ -101,7 +112,7 @@ class History:
 
     @property
     def _folder(self) -> Path:
-        return project_home(self._workspace.root) / "undo"
+        return self._elsewhere or project_home(self._workspace.root) / "undo"
 
     def _saved_prompts(self) -> list[Path]:
         return sorted(self._folder.glob("[0-9]*"))
@@ -113,7 +124,7 @@ class History:
                 return _digest(self._workspace.read_bytes(real))
         return _OUT_OF_REACH
 
-    def _remember(self, real: Path, before: bytes | None, after: str | None) -> tuple[Path, _Change]:
+    def _remember(self, real: Path, before: bytes | None, after: str | None, sets_mode: bool) -> tuple[Path, _Change]:
         if self._is_new_prompt or not self._prompts[-1].exists():  # another run may have undone it
             prompt = self._folder / f"{time.time_ns():020}-{os.getpid()}-{len(self._prompts):06}"
             prompt.mkdir(0o700, parents=True)
@@ -122,25 +133,32 @@ class History:
         name, digest = self._workspace.name(real), _digest(before)
         record, change = self._open.get(name, (None, None))
         if record and change and change.written[-1] == digest and record.exists():
-            change = change._replace(written=(digest, after))
+            change = change._replace(written=(digest, after), sets_mode=sets_mode or change.sets_mode)
         else:
             record = self._prompts[-1] / f"{next(self._numbers):06}.json"
-            mode = None if before is None else real.stat().st_mode & 0o7777
-            change = _Change(name, digest, (after,), mode, sum(not folder.exists() for folder in real.parents))
+            mode = None if before is None else _mode(real)
+            new_folders = sum(not folder.exists() for folder in real.parents)
+            change = _Change(name, digest, (after,), mode, new_folders, sets_mode=sets_mode)
             if before is not None:
                 write_atomic(record.with_suffix(".bytes"), before, PRIVATE)
         _save(record, change)
         return record, change
 
-    def _prune(self) -> None:
+    def _make_room(self) -> None:
+        """The bound on all projects, which clears away those that are gone, is slower: it is applied once a run."""
+        self._prune(self._saved_prompts(), 1)
+        if len(self._prompts) == 1:
+            self._prune(sorted(home().glob("projects/*/undo/[0-9]*"), key=lambda prompt: prompt.name), _SHARES)
+
+    def _prune(self, prompts: list[Path], shares: int) -> None:
         """The oldest go first. The prompt in hand stays, however big it is."""
         from shutil import rmtree
 
         size = 0
-        for age, prompt in enumerate(reversed(self._saved_prompts())):
+        for age, prompt in enumerate(reversed(prompts)):
             with suppress(OSError):  # another run may be pruning too
                 size += sum(entry.stat().st_size for entry in os.scandir(prompt))
-            if (age >= MAX_PROMPTS or size > MAX_BYTES) and prompt != self._prompts[-1]:
+            if (age >= shares * MAX_PROMPTS or size > shares * MAX_BYTES) and prompt != self._prompts[-1]:
                 rmtree(prompt, ignore_errors=True)
 
     def _undo(self, prompt: Path) -> Undone:
@@ -166,15 +184,27 @@ class History:
         """False if the file is as it was already."""
         real = self._workspace.root / change.name
         now = self._digest_of(change.name)
-        if now == change.before:
+        if now == change.before and not (now and change.sets_mode and _mode(real) != change.mode):
             return False
-        if now not in change.written:
+        if now != change.before and now not in change.written:
             raise ToolError(f"{change.name} was changed since.")
         _put(real, _saved_bytes(record, change), change.mode if now is None else None)
+        if change.sets_mode and change.mode:
+            real.chmod(change.mode)
         with suppress(OSError):  # a folder that is not empty stays
             for folder in list(real.parents)[: change.new_folders]:
                 folder.rmdir()
         return True
+
+
+def set_executable(path: Path, executable: bool) -> None:
+    """For whoever may read it."""
+    mode = _mode(path)
+    path.chmod(mode | (mode & 0o444) >> 2 if executable else mode & ~0o111)
+
+
+def _mode(path: Path) -> int:
+    return path.stat().st_mode & 0o7777
 
 
 def _changes(prompt: Path) -> list[tuple[Path, _Change]]:

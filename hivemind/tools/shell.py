@@ -87,9 +87,7 @@ class Shell:
         """
         transcript, live = transcript or Transcript(), _Throttle()
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        environment = {**os.environ, **_ENVIRONMENT, "PWD": str(self.root), **(env or {})}
-        running = Running(shell_command(command), self.root, environment, stdin, self.sandbox)
-        with closing(running):
+        with closing(self._start(command, env or {}, stdin)) as running:
             for data in running.output(self.commands.timeout, cancel or Cancel()):
                 text = decoder.decode(data)
                 transcript.add(text)
@@ -110,6 +108,10 @@ class Shell:
             except StopIteration as end:
                 finished: Finished = end.value
                 return finished
+
+    def _start(self, command: str, env: Mapping[str, str], stdin: bytes) -> Running:
+        environment = {**os.environ, **_ENVIRONMENT, "PWD": str(self.root), **env}
+        return Running(shell_command(command), self.root, environment, stdin, self.sandbox)
 
 
 class _Throttle:

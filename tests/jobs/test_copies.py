@@ -109,6 +109,40 @@ def test_changes_are_applied_as_one_step_and_what_the_check_wrote_is_left_out(us
     )
 
 
+def test_undo_takes_back_an_executable_bit(user):
+    same, edited = user.write("same", "old"), user.write("edited", "old")
+    same.chmod(0o640)
+    edited.chmod(0o751)
+    changes = [Change("same", b"old", b"old", False, True), Change("edited", b"old", b"new", True, False)]
+    apply(changes, Toolbox(user.project, Commands()))
+    assert [path.stat().st_mode & 0o777 for path in (same, edited)] == [0o750, 0o640]
+    assert Toolbox(user.project, Commands()).history.undo() == (["edited", "same"], [])
+    assert [path.stat().st_mode & 0o777 for path in (same, edited)] == [0o640, 0o751]
+
+
+def test_a_checks_modes_and_huge_products_are_no_part_of_the_change(user):
+    user.write("plain.sh", "x")
+    user.write("tool.sh", "x").chmod(0o755)
+    copy = copy_of(user)
+    output("chmod +x plain.sh; rm tool.sh; dd if=/dev/null of=program bs=1000000 seek=60 2>&1", copy)
+    copy.restore([])
+    assert copy.changes() == []
+
+
+def test_one_unreadable_file_does_not_cost_the_copy_its_neighbours(user, monkeypatch):
+    def copy2(source, target):
+        if not refused:
+            refused.append(source.name)
+            raise PermissionError
+        target.touch()
+
+    refused = []
+    monkeypatch.setattr(copies.shutil, "copy2", copy2)
+    for name in "abc":
+        user.write(name, "")
+    assert sorted(os.listdir(copy_of(user).root) + refused) == ["a", "b", "c"]
+
+
 def test_nothing_is_applied_over_what_the_user_has_changed_meanwhile(user):
     first, second = user.write("a", "old"), user.write("b", "mine")
     with pytest.raises(HivemindError, match="b was changed meanwhile"):

@@ -113,3 +113,46 @@ def test_with_nobody_to_ask_and_no_trust_nothing_is_run(user):
     run = user.hmc("--verify", "true", "go")
     assert (run.status, machine.chats) == (1, [])
     assert "--trust" in run.err
+
+
+def test_the_question_counts_changed_lines_and_a_sentence_starts_new_attempts(user, colour):
+    user.write("notes", "keep\n-- a/x\n")
+    machine = user.model(
+        paints("blue"), call("write_file", path="notes", content="keep\n"), "Done.", paints("dark blue")
+    )
+    terminal = user.terminal("hmc", "--no-triage", "--verify", CHECK, "go")
+    terminal.expect("Write colour.txt, notes (+1 -2)?")
+    terminal.expect("instead: ")
+    terminal.press("make it darker\r")
+    terminal.expect("Write colour.txt (+1 -1)?")
+    terminal.expect("instead: ")
+    terminal.press("y\r")
+    terminal.expect("You:")
+    assert colour.read_text() == "dark blue"
+    assert "+blue" in machine.chats[3].text and "make it darker" in machine.chats[3].text
+
+
+def test_the_copies_of_a_killed_run_go_with_the_next_run_and_those_of_a_live_one_stay(user):
+    user.model(paints("blue"))
+    process = user.start("hmc", "--one-shot", "--trust", "--verify", "touch begun; exec sleep 600", "go")
+    eventually(lambda: any(user.folder.glob("tmp/*/*/*/begun")))
+    user.model()
+    user.hmc("--trust", "--verify", "true", "go")
+    assert any(user.folder.glob("tmp/*/*/*/begun"))
+    process.kill()
+    process.wait()
+    user.hmc("--trust", "--verify", "true", "go")
+    assert not any(user.folder.glob("tmp/*"))
+
+
+def test_taking_a_change_back_never_undoes_an_earlier_prompt(user, colour):
+    user.model(call("write_file", path="earlier", content="x"), "Done.", paints("blue"))
+    user.hmc("--trust", "first")
+    run = user.hmc("--trust", "--verify", 'test -n "$HIVEMIND_COPY" || { printf grey > colour.txt; exit 1; }', "go")
+    assert (run.status, (user.project / "earlier").exists()) == (1, True)
+
+
+def test_a_file_that_cannot_be_taken_back_is_named(user, colour):
+    user.model(paints("blue"))
+    run = user.hmc("--trust", "--verify", 'printf " sky" >> colour.txt; test -n "$HIVEMIND_COPY"', "go")
+    assert colour.read_text() == "blue sky" and "taken back, except in colour.txt" in run.err

@@ -110,6 +110,14 @@ def test_the_oldest_prompts_make_room(user, monkeypatch):
     assert (user.project / "a").read_text() == "8" * 10_000
 
 
+def test_projects_that_are_gone_make_room_too(user, monkeypatch):
+    monkeypatch.setattr(history, "MAX_PROMPTS", 1)
+    roots = [user.write(f"{number}/a", "old").parent for number in range(7)]
+    for root in roots:
+        Tools(root).ok("write_file", path="a", content="new")
+    assert [any(project_home(root).glob("undo/*")) for root in roots] == [False] * 2 + [True] * 5
+
+
 def test_the_diff_covers_this_run_or_else_the_latest_prompt(user):
     prompt(user, earlier="x\n")
     user.write("a", "one\n")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from unicodedata import category
 
 from hivemind.cli.keyboard.prompt import Prompt
@@ -76,8 +77,10 @@ def _question(proposal: Proposal) -> str:
     if proposal.kind == "read":
         return f"Let the model read {name}?{warning}"
     if proposal.kind == "write":
-        marks = [line[:1] for line in proposal.diff.partition("\n@@")[2].split("\n")]
-        return f"Write {name} (+{marks.count('+')} -{marks.count('-')})?{warning}"
+        # By the hunks' own counts, as a file's header looks like a changed line, and a changed line may look like one.
+        hunks, unchanged = re.findall(r"\n@@ -\d+,(\d+) \+\d+,(\d+) @@", proposal.diff), proposal.diff.count("\n ")
+        removed, added = (sum(int(hunk[side]) for hunk in hunks) - unchanged for side in (0, 1))
+        return f"Write {name} (+{added} -{removed})?{warning}"
     lines, length = proposal.subject.count("\n") + 1, len(proposal.subject)
     size = f" ({length:,} characters in {lines:,} line{'s' * (lines > 1)})" if lines > 1 or length > 200 else ""
     return f"Run {'this command' if proposal.kind == 'command' else proposal.tool}{size}?{warning}"
