@@ -16,6 +16,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
+from gateway_speed import compare_gateways
 from opening import compare_first_tokens, compare_launches
 from peers import CHECKOUT, Peers
 from routing import compare_batches, compare_troubles
@@ -30,6 +31,7 @@ def main() -> None:
         "launch": lambda: compare_launches(peers),
         "troubles": lambda: compare_troubles(peers),
         "batch": lambda: compare_batches(peers),
+        "gateway": lambda: compare_gateways(peers),
         "first-token": lambda: compare_first_tokens(peers, args.ollama_port, args.model),
         "tasks": lambda: compare_tasks(peers, args.ollama_port, args.model),
     }

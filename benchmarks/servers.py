@@ -17,7 +17,7 @@ from peers import CHECKOUT
 
 MODEL = "simulated:7b"
 
-_KEY = f"sk-{os.urandom(32).hex()}"  # LiteLLM will not start without one
+_KEY = f"sk-{os.urandom(32).hex()}"  # LiteLLM will not start without one, so both proxies check it
 HEADERS = {"Content-Type": "application/json", "Authorization": f"Bearer {_KEY}"}
 
 
@@ -51,8 +51,8 @@ def fleet_variables(stack: ExitStack, machines: Sequence[int]) -> dict[str, str]
 
 
 def start_gateway(stack: ExitStack, python: str, machines: Sequence[int]) -> Server:
-    port = free_port()
-    pid = start(stack, [python, CHECKOUT / "hm", "--serve", port], port, **fleet_variables(stack, machines))
+    port, variables = free_port(), fleet_variables(stack, machines)
+    pid = start(stack, [python, CHECKOUT / "hm", "--serve", port], port, HIVEMIND_TOKEN=_KEY, **variables)
     return Server("hm --serve", port, pid)
 
 
