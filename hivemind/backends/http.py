@@ -82,7 +82,7 @@ class Server:
         variable = self.machine.api_key_env
         if variable:
             key = os.environ.get(variable, "").strip()
-            if not key or not key.isprintable():
+            if not key or not (key.isascii() and key.isprintable()):
                 raise MachineError(f"${variable} should hold its API key")
             headers["Authorization"] = f"Bearer {key}"
         return headers

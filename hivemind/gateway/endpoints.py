@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from base64 import b64encode
 from contextlib import closing
-from functools import lru_cache, partial
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Callable, Iterator, NamedTuple
@@ -134,17 +134,12 @@ def _metrics(call: Call) -> None:
 
 
 def _page(call: Call) -> None:
-    page, policy = _page_and_policy()
-    call.client.send(page, "text/html; charset=utf-8", headers={"Content-Security-Policy": policy})
-
-
-@lru_cache(maxsize=None)
-def _page_and_policy() -> tuple[bytes, str]:
     """The browser may run the page's own script and no other, whatever a name on it holds."""
     page = Path(__file__).with_name("page.html").read_text(encoding="utf-8").encode()
     (script,) = re.findall(rb"<script>(.*)</script>", page, re.S)
     allowed = f"script-src 'sha256-{b64encode(sha256(script).digest()).decode()}'; style-src 'unsafe-inline'"
-    return page, f"default-src 'none'; {allowed}; connect-src 'self'; img-src data:; frame-ancestors 'none'"
+    policy = f"default-src 'none'; {allowed}; connect-src 'self'; img-src data:; frame-ancestors 'none'"
+    call.client.send(page, "text/html; charset=utf-8", headers={"Content-Security-Policy": policy})
 
 
 _ENDPOINTS: dict[str, tuple[str, Callable[[Call], None]]] = {

@@ -7,7 +7,7 @@ import socketserver
 import sys
 import threading
 import time
-from typing import Any, Callable
+from typing import Callable
 
 from hivemind.address import Address
 from hivemind.errors import UsageError
@@ -42,7 +42,7 @@ class Gateway(socketserver.ThreadingTCPServer):
                 "Set HIVEMIND_TOKEN to a secret, and give it to each client as its API key."
             )
         self.service, self.token, self.hang_ups = Service(fleet, Activity(on_finish)), token, HangUps()
-        self._seats = threading.Semaphore(MOST_CONNECTIONS)
+        self.seats = threading.Semaphore(MOST_CONNECTIONS)
         self._checked = 0.0
         allow_descriptors(MOST_CONNECTIONS * _DESCRIPTORS_EACH)
         self.address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
@@ -57,20 +57,21 @@ class Gateway(socketserver.ThreadingTCPServer):
             self._checked = time.monotonic()
             self.hang_ups.check()
 
-    def finish_request(self, request: Any, client_address: Any) -> None:
-        if not self._seats.acquire(blocking=False):
-            _Surplus(request, client_address, self)
-            return
-        try:
-            super().finish_request(request, client_address)
-        finally:
-            self._seats.release()
-
 
 class _Client(Exchange):
     server: Gateway
 
+    def handle(self) -> None:
+        self._is_seated = self.server.seats.acquire(blocking=False)
+        try:
+            super().handle()
+        finally:
+            if self._is_seated:
+                self.server.seats.release()
+
     def respond(self) -> None:
+        if not self._is_seated:
+            raise Refusal(503, f"The gateway has its limit of {MOST_CONNECTIONS} connections. Try again shortly.")
         admit(self.headers, self.server.token)
         data = self.body()
         endpoint = find_endpoint(self)
@@ -87,8 +88,3 @@ class _Client(Exchange):
 
     def refuse(self, refusal: Refusal) -> None:
         self.send_json(error_body(self.place, refusal), refusal.status, refusal.headers)
-
-
-class _Surplus(_Client):
-    def respond(self) -> None:
-        raise Refusal(503, f"The gateway has its limit of {MOST_CONNECTIONS} connections. Try again shortly.")

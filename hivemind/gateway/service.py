@@ -17,6 +17,7 @@ from hivemind.events import Done, Event, Reply, Routed
 from hivemind.fleet import Fleet
 from hivemind.gateway.activity import Activity
 from hivemind.gateway.dialects import Ask
+from hivemind.gateway.verbatim import generate
 from hivemind.request import ROUTES, Json, Request
 
 AUTO = "auto"
@@ -33,6 +34,9 @@ class Service:
 
     def answer(self, ask: Ask, cancel: Cancel) -> Generator[Event, None, None]:
         """The fleet's events, with every tool call in the reply of `Done`, however the model wrote it."""
+        if ask.verbatim:
+            yield from generate(self.fleet, self._named(ask.model, ask.request), ask.verbatim, cancel)
+            return
         request, why = self._addressed(ask.model, ask.request._replace(retractable=not ask.stream))
         if ask.must_call:
             request = request._replace(format=_schema_of_calls(request.tools))
@@ -80,12 +84,12 @@ class Service:
         if model_key(name) != model_key(AUTO) or not prompts:
             return self._named(name, request), ""
         opening = hash((request.messages[0]["content"], prompts[0]))
-        is_under_way = any(message["role"] == "assistant" for message in request.messages)
-        previous = self._routes.get(opening) if is_under_way else None
-        if previous and any(message["role"] == "tool" for message in request.messages[-2:]):
+        turns = [message for message in request.messages if message["role"] in ("assistant", "tool")]
+        previous = self._routes.get(opening) if turns else None
+        if previous and turns[-1]["role"] == "tool":  # whatever reminders the client has added after the results
             route, why = previous, "in the middle of a task"
         else:
-            route, why = self.fleet.triage(prompts[-1], previous)[:2]
+            route, why = self.fleet.triage(_own_words(prompts[-1]), previous)[:2]
         request = self.fleet.roomy_enough(request._replace(route=route))
         self._remember(opening, request.route)
         return request, why if request.route == route else f"too long for {route}"
@@ -96,6 +100,11 @@ class Service:
             self._routes[opening] = route
             if len(self._routes) > _CONVERSATIONS_KEPT:
                 del self._routes[next(iter(self._routes))]
+
+
+def _own_words(prompt: str) -> str:
+    """Claude Code puts pages of its own ahead of what the user typed."""
+    return prompt.rpartition("</system-reminder>")[2].strip() or prompt
 
 
 def _schema_of_calls(tools: Sequence[Json]) -> Json:

@@ -122,6 +122,24 @@ def test_a_call_that_cannot_be_read_is_an_error_and_not_an_empty_answer(gateway,
     assert gateway.send(OPENAI, asking(tools=[FORECAST])).status == 502
 
 
+@pytest.mark.parametrize("path", [OPENAI, OLLAMA])
+@pytest.mark.parametrize(
+    ("ids", "results"),
+    [
+        ("ab", [("b", "rain"), ("a", "noon")]),
+        (("", ""), [("", "noon"), ("", "rain")]),
+        ("aa", [("a", "noon"), ("a", "rain")]),
+    ],
+    ids=["as they finish", "without ids", "with one id for all"],
+)
+def test_each_result_is_paired_with_its_call(gateway, machine, path, ids, results):
+    calls = [{"id": it, "function": {"name": name, "arguments": {}}} for it, name in zip(ids, ("clock", "forecast"))]
+    said = [{"role": "tool", "tool_call_id": it, "content": text} for it, text in results]
+    gateway.send(path, asking(messages=[{"role": "assistant", "tool_calls": calls}, *said]))
+    pairs = [(message["tool_name"], message["content"]) for message in machine.chats[0].messages[1:]]
+    assert pairs == [("clock", "noon"), ("forecast", "rain")]
+
+
 def test_ollama_request_with_no_prompt_loads_the_model(user, serve):
     machine = user.model(cold=True)
     assert serve().send("/api/generate", {"model": "quick"}).json["done_reason"] == "load"
@@ -151,7 +169,8 @@ def test_ollama_client_may_ask_for_more_context(gateway, machine):
         (ANTHROPIC, asking([{"type": "document", "source": {"type": "base64"}}]), "content[0].source.type"),
         (ANTHROPIC, asking(tools=[{"type": "web_search_20250305", "name": "web"}]), "tools[0].type"),
         (OLLAMA, asking(options=[]), "options should be an object"),
-        ("/api/generate", {"model": "quick", "prompt": "def f(", "suffix": "):"}, "suffix is not supported"),
+        ("/api/generate", {"model": "quick", "prompt": "def f(", "suffix": "):"}, "small:3b does not support insert"),
+        ("/api/generate", {"model": "quick", "prompt": "Go on", "context": [1]}, "context is not supported"),
         ("/api/generate", {"model": "quick", "keep_alive": 0}, "cannot unload"),
         ("/v1/embeddings", {"model": SMALL.name, "input": [[1, 2]]}, "only strings"),
         ("/api/embed", {"model": SMALL.name, "input": "a"}, "not made for"),

@@ -8,7 +8,7 @@ import pytest
 from hivemind.fleet import Fleet
 from hivemind.triage import Verdict
 from support.fake import LARGE, MEDIUM, SMALL, Fail, Say
-from support.gateway import CHATS, OLLAMA, OPENAI, asking
+from support.gateway import ANTHROPIC, CHATS, OLLAMA, OPENAI, asking
 from support.user import eventually
 
 STORY = "Once upon a time there was a hive."
@@ -46,6 +46,22 @@ def test_auto_follows_triage_and_keeps_its_route_while_tools_run(gateway, machin
         gateway.send(OLLAMA, asking(model="auto", messages=messages))
     assert [chat.model for chat in machine.chats] == [LARGE.name, LARGE.name, SMALL.name]
     assert triaged == [("quality work", None), ("quick one", "quality")]
+
+
+def test_claude_code_keeps_its_route_and_the_machines_cache(gateway, machine, triaged):
+    reminder = {"type": "text", "text": "<system-reminder>Today is Monday.</system-reminder>"}
+    messages = [{"role": "user", "content": [reminder, {"type": "text", "text": "quality work"}]}]
+    step = [
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "Read", "input": {}}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "42"}, reminder]},
+        {"role": "system", "content": "The list of tasks is empty."},
+    ]
+    for number, more in enumerate(([], step)):
+        system = [{"type": "text", "text": it} for it in (f"x-anthropic-billing-header: cch={number};", "Be brief.")]
+        gateway.send(ANTHROPIC, asking(model="auto", system=system, messages=messages + more))
+    first, second = machine.chats
+    assert triaged == [("quality work", None)] and second.model == LARGE.name
+    assert second.messages[0]["content"] == "Be brief." and second.cached_tokens == first.prompt_tokens
 
 
 def test_auto_moves_up_to_a_route_that_holds_the_prompt(gateway, machine, triaged):

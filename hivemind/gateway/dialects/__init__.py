@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import sys
+from contextlib import suppress
 from typing import Any, NamedTuple, Protocol, Sequence
 
 from hivemind.errors import BadRequest
@@ -21,6 +23,7 @@ class Ask(NamedTuple):
     stream: bool
     must_call: bool = False
     one_call: bool = False
+    verbatim: Json | None = None  # for /api/generate, where no chat can stand in; `request` then picks the machine
 
 
 class Chat(Protocol):
@@ -42,11 +45,11 @@ class Chat(Protocol):
 
 
 class Transcript:
-    """Messages in Ollama's shape, from an API in which a result names its call by an id."""
+    """Messages in Ollama's shape, in which a result names its tool. Clients name its call by an id, or not at all."""
 
     def __init__(self) -> None:
         self.messages: list[Message] = []
-        self._calls: dict[str, tuple[int, str]] = {}  # of the latest turn: the place and the tool, by id
+        self._open: list[tuple[int, str, str]] = []  # the latest calls that lack a result: place, id and tool
         self._results: list[tuple[int, Message]] = []
 
     def add(self, role: str, text: str, images: Sequence[str] = ()) -> None:
@@ -55,11 +58,14 @@ class Transcript:
 
     def add_turn(self, text: str, calls: Sequence[tuple[str, ToolCall]], thinking: str) -> None:
         self._settle()
-        self._calls = {call_id: (place, call.name) for place, (call_id, call) in enumerate(calls)}
+        self._open = [(place, call_id, call.name) for place, (call_id, call) in enumerate(calls)]
         self.messages.append(turn(text, [call for _, call in calls], thinking))
 
-    def add_result(self, call_id: str, text: str, images: Sequence[str]) -> None:
-        place, tool = self._calls.get(call_id, (len(self._calls), ""))
+    def add_result(self, call_id: str, text: str, images: Sequence[str], tool: str = "") -> None:
+        fitting = (it for it in self._open if (it[1] == call_id if call_id and it[1] else tool in ("", it[2])))
+        place, _, tool = call = next(fitting, (sys.maxsize, "", tool))
+        with suppress(ValueError):
+            self._open.remove(call)
         self._results.append((place, dict(message("tool", text, images), tool_name=tool)))
 
     def finish(self) -> list[Message]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import Sequence
 
 from hivemind.events import Done, Reply, Routed, Text, Thinking
@@ -26,6 +27,8 @@ _BLOCKS_BY_ROLE = {
     "assistant": ("text", "tool_use", "thinking", "redacted_thinking"),
 }
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 404: "not_found_error", 413: "request_too_large"}
+# Claude Code opens each request with another one of these, so that no machine's cache would ever hold the prompt.
+_BILLING_LINE = re.compile(r"\Ax-anthropic-billing-header:.*\s*")
 
 
 class AnthropicChat:
@@ -127,6 +130,7 @@ def _tool(tool: Fields) -> Json:
 def _messages(body: Fields) -> list[Message]:
     transcript = Transcript()
     system, _ = _content(_blocks(body, "system", _BLOCKS_BY_ROLE["system"]))
+    system = _BILLING_LINE.sub("", system)
     if system:
         transcript.add("system", system)
     for message in dialects.read_messages(body):

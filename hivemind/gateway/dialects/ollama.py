@@ -1,4 +1,4 @@
-"""Ollama's API. Messages have its shape already, so they are only checked."""
+"""Ollama's API."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Mapping
 from hivemind.backends.base import Installed, Traits
 from hivemind.events import Done, Reply, Routed, Text, Thinking
 from hivemind.gateway import dialects
-from hivemind.gateway.dialects import Ask, new_id
+from hivemind.gateway.dialects import Ask, Transcript, new_id
 from hivemind.gateway.fields import Fields
 from hivemind.gateway.refusal import Refusal
 from hivemind.request import Json, Message, Request, ToolCall
@@ -19,6 +19,8 @@ NAME = "Ollama"
 VERSION = "0.24.0"  # of the API that is followed here; clients turn features on by it
 
 _FAMILY = "hivemind"
+_VERBATIM = ("prompt", "suffix", "raw", "system", "images", "format", "think")
+_TEMPLATE_PARTS = {"tools": "{{ .Tools }}", "completion": "{{ .Prompt }}", "insert": "{{ .Suffix }}"}
 
 
 class OllamaChat:
@@ -73,30 +75,39 @@ class OllamaChat:
         return {"message": message}
 
     def _messages(self, body: Fields) -> list[Message]:
-        return [_message(message) for message in body.each("messages")]
+        transcript = Transcript()
+        for message in body.each("messages"):
+            role, text, images = message.need("role", str).lower(), message.text("content"), message.texts("images")
+            if role == "assistant":
+                calls = [(it.text("id"), _call(it.within("function"))) for it in message.each("tool_calls")]
+                transcript.add_turn(text, calls, message.text("thinking"))
+            elif role == "tool":
+                transcript.add_result(message.text("tool_call_id"), text, images, message.text("tool_name"))
+            else:
+                transcript.add(role, text, images)
+        return transcript.finish()
 
 
 class OllamaGenerate(OllamaChat):
-    """A prompt is served as a chat of one message, which leaves out what bypasses the model's template."""
+    """A prompt is served as a chat of one message, unless it bypasses the model's template for chats."""
+
+    def __init__(self, body: Fields) -> None:
+        super().__init__(body)
+        if body.get("raw", bool) or body.text("suffix"):
+            self.ask = self.ask._replace(verbatim={key: body.values[key] for key in _VERBATIM if key in body.values})
 
     def _said(self, said: Reply, thinking: str) -> Json:
         return {"response": said.text, "thinking": thinking} if thinking else {"response": said.text}
 
     def _messages(self, body: Fields) -> list[Message]:
-        body.forbid("raw", "suffix", "template", "context", "tools")
+        body.forbid("template", "context", "tools")
         system = [dialects.message("system", body.text("system"))] if body.text("system") else []
         prompt, images = body.text("prompt"), body.texts("images")
-        return [*system, dialects.message("user", prompt, images)] if prompt or images else []
+        return [*system, dialects.message("user", prompt + body.text("suffix"), images)] if prompt or images else []
 
 
-def _message(given: Fields) -> Message:
-    role, text = given.need("role", str).lower(), given.text("content")
-    if role == "assistant":
-        functions = [call.within("function") for call in given.each("tool_calls")]
-        calls = [ToolCall(function.need("name", str), function.get("arguments", dict) or {}) for function in functions]
-        return dialects.turn(text, calls, given.text("thinking"))
-    message = dialects.message(role, text, given.texts("images"))
-    return dict(message, tool_name=given.text("tool_name")) if role == "tool" else message
+def _call(function: Fields) -> ToolCall:
+    return ToolCall(function.need("name", str), function.get("arguments", dict) or {})
 
 
 def _line(frame: Json) -> str:
@@ -154,11 +165,12 @@ def shown_model(body: Fields) -> str:
 
 
 def show(model: Installed, traits: Traits) -> Json:
-    """Through the gateway, every model that chats can use tools."""
+    """Through the gateway, every model that chats can use tools. Some editors look in the template for what it can."""
     has = {*traits.capabilities, *(["tools"] if "completion" in traits.capabilities else [])} - {"logprobs"}
     facts = {"general.architecture": _FAMILY, f"{_FAMILY}.context_length": traits.context}
-    blank = dict.fromkeys(("modelfile", "parameters", "template"), "")
-    return {**blank, "details": _details(model), "model_info": facts, "capabilities": sorted(has)}
+    template = "".join(part for capability, part in _TEMPLATE_PARTS.items() if capability in has)
+    texts = {"modelfile": "", "parameters": "", "template": template}
+    return {**texts, "details": _details(model), "model_info": facts, "capabilities": sorted(has)}
 
 
 def _entry(model: Installed) -> Json:
