@@ -39,6 +39,7 @@ def plain(*pieces, **settings):
 
 def test_marks_become_styles():
     assert rendered("**b** *i* `c`") == "\x1b[1mb\x1b[0m \x1b[3mi\x1b[0m \x1b[36mc\x1b[0m\n"
+    assert plain(*"**.env**, **/usr/bin** 这是**重点**吗") == ".env, /usr/bin 这是重点吗\n"
     source = "## Steps\r\n\r\n\r\n1. one\n   - two\n> see [the page](https://example.org/a)\n"
     assert plain(source) == "Steps\n\n1. one\n   • two\n│ see the page (https://example.org/a)\n"
 
@@ -49,6 +50,7 @@ def test_marks_become_styles():
         "def f(*args, **kwargs): return __name__",
         "a*b*c and 2 ** 8 and x * y * z",
         "rm *.tmp *.bak, then ls src/**/*.py",
+        "ignore **/build,**/dist and **/*.py",
         "int *p, *q;",
         "cd ~/a ~/b and rows[i](x) [1, 2]",
         "an `unclosed span and **another",
@@ -84,11 +86,11 @@ def test_a_command_is_never_broken_across_lines():
     assert plain(*command) == f"{command}\n" and command in plain(*f"Run `{command}` there.")
 
 
-def test_a_table_is_aligned_unless_it_would_not_fit():
+def test_a_table_is_aligned_or_if_too_wide_becomes_a_list():
     table = "| name | n |\n|---|--:|\n| `世界` | 1 |\n| b | 200 |\n"
     assert plain(table) == "name    n\n────  ───\n世界    1\nb     200\n"
-    wide = table.replace("name", "name" * 30)
-    assert plain(wide) == wide
+    wide = plain(table.replace("| b |", f"| {'bee ' * 20}|") + "After.")
+    assert wide == f"• name: 世界\n  • n: 1\n• name:{' bee' * 18}\n  bee bee\n  • n: 200\nAfter.\n"
 
 
 def test_no_color_leaves_no_escape_code_and_keeps_code_apart(monkeypatch):

@@ -68,7 +68,6 @@ class Markdown:
             self._code_line(text)
         elif self._prose or not self._whole_line(text):
             self._add_prose(text, last=True)
-            self._prose = None
 
     def _whole_line(self, line: str) -> bool:
         """Render the line if it is of a kind that is only known at its end."""
@@ -107,6 +106,7 @@ class Markdown:
             self._prose, self._blank, text = Prose(block, self._stream), False, text[block.end() :]
         rendered, rest = self._prose.add(text, last)
         self._out.append(rendered)
+        self._prose = None if last else self._prose
         return rest
 
     def _rule(self, label: str = "") -> None:
@@ -119,8 +119,18 @@ class Markdown:
         if not lines:
             return
         self._blank = False
-        rows = table_rows(lines, screen_size(self._stream).columns, has_colour(self._stream))
-        self._out += [self._painted(row) + "\n" for row in rows]
+        cells = [[cell.strip() for cell in re.split(r"(?<!\\)\|", line.strip().strip("|"))] for line in lines]
+        if len(cells) < 3 or len({len(row) for row in cells}) > 1 or not all(map(_TABLE_RULE.fullmatch, cells[1])):
+            self._out += [visible(line) + "\n" for line in lines]
+            return
+        header, rules, *body = ([cell.replace("\\|", "|") for cell in row] for row in cells)
+        rows = _aligned([header, *body], rules, has_colour(self._stream))
+        if sum(width(text) for text, _ in rows[0]) <= screen_size(self._stream).columns:
+            self._out += [self._painted(row) + "\n" for row in rows]
+            return
+        for row in body:  # too wide, so each row becomes an item of a list
+            for index, (name, cell) in enumerate(zip(header, row)):
+                self._add_prose(f"{'  ' * bool(index)}- {name and f'{name}: '}{cell}", last=True)
 
     def _painted(self, spans: list[Span]) -> str:
         return "".join(paint(text, style, self._stream) for text, style in spans)
@@ -186,18 +196,11 @@ class Prose:
         self._gap, self._word = "", []
 
 
-def table_rows(lines: list[str], columns: int, coloured: bool) -> list[list[Span]]:
-    """The lines with their cells aligned, or as they were written if they are no table or would not fit."""
-    as_written = [[(visible(line), "")] for line in lines]
-    cells = [[cell.strip() for cell in re.split(r"(?<!\\)\|", line.strip().strip("|"))] for line in lines]
-    if len(cells) < 2 or len({len(row) for row in cells}) > 1 or not all(map(_TABLE_RULE.fullmatch, cells[1])):
-        return as_written
-    to_the_right = [rule.endswith(":") and not rule.startswith(":") for rule in cells.pop(1)]
-    grid = [[take_spans(visible(cell).replace("\\|", "|"), " ", True, coloured)[0] for cell in row] for row in cells]
+def _aligned(cells: list[list[str]], rules: list[str], coloured: bool) -> list[list[Span]]:
+    to_the_right = [rule.endswith(":") and not rule.startswith(":") for rule in rules]
+    grid = [[take_spans(visible(cell), " ", True, coloured)[0] for cell in row] for row in cells]
     sizes = [[sum(width(text) for text, _ in cell) for cell in row] for row in grid]
     widest = [max(column) for column in zip(*sizes)]
-    if sum(widest) + 2 * len(widest) > columns:
-        return as_written
     rows: list[list[Span]] = []
     for row, row_sizes in zip(grid, sizes):
         spans: list[Span] = []

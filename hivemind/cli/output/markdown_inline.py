@@ -14,9 +14,10 @@ Span = Tuple[str, str]  # text and style
 CODE = "cyan"
 _MAX_SPAN = 300  # a mark that has not closed by then is an ordinary character
 
-_OPENER = re.compile(r"`+|(?<![\w*\\/.\"'])\*+(?![\s*])|~+|(?<![\w\]])\[(?=[^\]]{0,300}(?:$|\]$|\]\())")
+# In ASCII, since Chinese and Japanese put no space around a mark.
+_OPENER = re.compile(r"`+|(?<![\w*\\/.\"'])\*+(?![\s*])|~+|(?<![\w\]])\[(?=[^\]]{0,300}(?:$|\]$|\]\())", re.ASCII)
 _CODE = re.compile(r"(`+)(?!`)(.+?)(?<!`)\1(?!`)")
-_EMPHASIS = re.compile(r"(\*{1,3}|~~)(?=[^\s*,)/.])(.+?)(?<![\s*(/])\1(?![\w*])")
+_EMPHASIS = re.compile(r"(\*{1,3}|~~)(?=[^\s*,)/.]|(?<=\*\*)[./][\w./-]+\*\*)(.+?)(?<![\s*(/])\1(?![\w*])", re.ASCII)
 _LINK = re.compile(r"\[([^\]]+)\]\((https?://[^\s)]+)\)")
 _STYLES = {"*": "italic", "**": "bold", "***": "bold italic", "~~": "strike"}
 
