@@ -100,6 +100,14 @@ def test_an_openai_compatible_server_is_recognised(user, suffix):
     assert config.machines[config.routes["quality"][-1].machine].api == "openai"
 
 
+def test_an_ollama_is_added_once_and_as_ollama_however_its_address_was_copied(user):
+    machine = user.machine()
+    machine.endpoints["/v1/models"] = lambda _: {"object": "list", "data": [{"id": LARGE.name}]}
+    for host in (f"http://{machine.host}/v1/", f"{machine.host}/api", f"localhost:{machine.port}"):
+        assert add_machine(None, host) == 0
+    assert [(str(it.address), it.api) for it in load_config().machines.values()] == [(machine.host, "ollama")]
+
+
 def test_a_failure_leaves_the_file_alone(user, site):
     up, off = user.machine(), user.machine(state="off")
     for content, host, error, words in [

@@ -26,7 +26,7 @@ def add_machine(config_path: str | None, host: str) -> int:
     path = find_config(config_path) or home() / FILE_NAME
     config = load_config(str(path)) if os.path.lexists(path) else Config()
     address = _address(host)
-    known = next((machine for machine in config.machines.values() if machine.address == address), None)
+    known = next((machine for machine in config.machines.values() if _is_same(machine.address, address)), None)
     machine, inventory = _recognise(known or Machine(_free_name(address, config.machines), address), bool(known))
     entries = list(_route_entries(config, machine, inventory))
     if known and not entries:
@@ -40,7 +40,7 @@ def add_machine(config_path: str | None, host: str) -> int:
         say(f"{machine.name} now serves the {route} route with {model}.")
     if any(config.routes.values()) and not entries:
         say("It has none of the routes' models. Name it in a route, and run `hm --pull`.")
-    if not config.machines and address != local_address():
+    if not config.machines and not _is_same(address, local_address()):
         say(f"The local Ollama is now only a fallback. To keep it in the fleet: hm --add {local_address()}")
     return 0
 
@@ -54,6 +54,17 @@ def _address(host: str) -> Address:
         raise UsageError(f"{host!r} is not an address: {error}.") from None
 
 
+def _root(address: Address) -> Address:
+    """People copy an address from another program's settings, with the path of an API at its end."""
+    return address._replace(path=re.sub("/(v1|api)$", "", address.path))
+
+
+def _is_same(one: Address, other: Address) -> bool:
+    return (
+        len({_root(it)._replace(host="127.0.0.1" if it.host == "localhost" else it.host) for it in (one, other)}) == 1
+    )
+
+
 def _free_name(address: Address, taken: Container[str]) -> str:
     is_number = re.fullmatch(r"[\d.]+|.*:.*", address.host)
     name = address.host if is_number else address.host.partition(".")[0]
@@ -62,10 +73,11 @@ def _free_name(address: Address, taken: Container[str]) -> str:
 
 
 def _recognise(machine: Machine, as_it_is: bool) -> tuple[Machine, Inventory]:
-    """Ollama is tried first: it speaks both protocols, and its own tells more."""
+    """Ollama is tried first: it speaks both protocols, and through OpenAI's it cuts a long prompt in silence."""
     if not as_it_is:
         with suppress(MachineError):
-            return machine, connect(machine).inventory()
+            ollama = machine._replace(address=_root(machine.address))
+            return ollama, connect(ollama).inventory()
         machine = machine._replace(api="openai")
     try:
         return machine, connect(machine).inventory()
