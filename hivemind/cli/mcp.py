@@ -65,7 +65,7 @@ def _open_toolbox(args: argparse.Namespace, extra: Sequence[Tool]) -> Toolbox:
     if not root.is_dir() or (not args.root and (root == root.parent or is_within(Path.home().resolve(), root))):
         raise UsageError(f"{root} is no project's folder. Start the server with --root and the folder to work in.")
     toolbox = Toolbox(root, load_config(args.config).commands, not args.no_sandbox, lambda: extra)
-    print("--no-sandbox: commands run unconfined." if args.no_sandbox else describe_sandbox(), file=sys.stderr)
+    print(describe_sandbox(args.no_sandbox), file=sys.stderr)
     return toolbox
 
 

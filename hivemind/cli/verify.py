@@ -26,6 +26,7 @@ from hivemind.jobs.verify import Contest
 from hivemind.request import Request
 from hivemind.system.sandbox import describe_sandbox, sandbox_name
 from hivemind.tools.approval import Proposal
+from hivemind.tools.git import watch_for_programs
 from hivemind.tools.shell import Finished
 from hivemind.tools.table import TOOLS
 from hivemind.tools.toolbox import Toolbox
@@ -74,7 +75,7 @@ class _Verifier:
         self._toolbox = Toolbox(Path.cwd(), fleet.config.commands, sandbox=not args.no_sandbox)
         self._progress = Progress("")
         if args.no_sandbox or sandbox_name() is None:
-            self._say("--no-sandbox: commands run unconfined." if args.no_sandbox else describe_sandbox(), "yellow")
+            self._say(describe_sandbox(args.no_sandbox), "yellow")
         order = Order(_request(fleet, args, material), self._command, args.trust, not args.no_sandbox)
         self._contest = Contest(fleet, self._toolbox, order, args.best_of, self._tell)
 
@@ -121,12 +122,18 @@ class _Verifier:
         if not approval.granted:
             raise HivemindError("The change was not applied.")
         changes.apply(winner.changes, toolbox)
-        check, but = None, ""
+        self._check_in_project()
+
+    def _check_in_project(self) -> None:
+        toolbox, check, but = self._toolbox, None, ""
+        planted = watch_for_programs(toolbox.workspace.root)  # the check runs code that the model wrote
         try:
             with self._progress:
                 self._progress.update("project", 0, note=f"running {self._command}")
                 check = self._contest.last_check = toolbox.shell.run(self._command)
         finally:
+            for warning in planted():
+                self._say(warning, "yellow")
             if (not check or check.status != 0) and (left := toolbox.history.take_back().refused):
                 but = f", except in {', '.join(left)}: changed again meanwhile"
         if check.status != 0:

@@ -112,8 +112,8 @@ class Server:
             raise RpcError(rpc.INVALID_PARAMS, f'"name" must be one of: {", ".join(self._tools)}.')
         if not isinstance(arguments, (dict, type(None))):
             raise RpcError(rpc.INVALID_PARAMS, '"arguments" must be an object.')
-        self._calls = {key: call for key, call in self._calls.items() if call.is_running}
-        if id in self._calls:
+        self._calls = {key: call for key, call in self._calls.items() if not call.over.is_set()}
+        if id in self._calls and self._calls[id].is_running:
             raise RpcError(rpc.INVALID_REQUEST, "A call with this id is still running.")
         if len(self._calls) >= _MAX_CALLS:
             raise RpcError(rpc.INTERNAL_ERROR, f"{_MAX_CALLS} calls are running already. Wait for one to end.")

@@ -29,11 +29,11 @@ def sandbox_name() -> str | None:
     return "sandbox-exec" if sys.platform == "darwin" and os.path.exists(_SANDBOX_EXEC) else None
 
 
-def describe_sandbox() -> str:
+def describe_sandbox(lifted: bool = False) -> str:
     """One line for the user."""
     name = sandbox_name()
-    if name is None:
-        return "No sandbox on this system: commands can change whatever you can."
+    if lifted or name is None:
+        return f"{'--no-sandbox' if lifted else 'No sandbox on this system'}: commands can change whatever you can."
     return f"Sandbox: {name}. Commands write only in the project, the temp folder and build caches."
 
 

@@ -6,6 +6,7 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Callable
 
 _MAX_BYTES = 1_000_000
 _SETTING = re.compile(r"^[ \t]*(?:\[([\w.-]+)([^\]\n]*)\])?[ \t]*(?:([\w-]+)[ \t]*=[ \t]*(.*))?", re.MULTILINE)
@@ -45,7 +46,17 @@ def vouched_git_folder(root: Path) -> Path | None:
     return own.parent.parent if points_back and own.parent.name == "worktrees" else None
 
 
-def programs_run_by_git(root: Path) -> dict[str, str]:
+def watch_for_programs(root: Path) -> Callable[[], list[str]]:
+    """Call it before a command. What it returns then gives a warning for each program that the command planted."""
+    before = _programs(root)
+    return lambda: [
+        f"Warning: that command set {name}. Git will run it outside the sandbox: check it first."
+        for name, content in _programs(root).items()
+        if before.get(name) != content
+    ]
+
+
+def _programs(root: Path) -> dict[str, str]:
     """The hooks, and the settings that name a program: what each is called, and what it holds."""
     found = {}
     for repository in {folder for main in git_folders(root) for folder in (main, *main.glob("modules/*"))}:

@@ -9,7 +9,7 @@ from hivemind.errors import Cancelled
 from hivemind.events import Event, Notice, ToolFinished
 from hivemind.tools.approval import Proposal
 from hivemind.tools.blocklist import danger_in
-from hivemind.tools.git import programs_run_by_git
+from hivemind.tools.git import watch_for_programs
 from hivemind.tools.shell import MAX_OUTPUT_CHARS, Finished, Shell, Transcript
 from hivemind.tools.table import ToolError
 from hivemind.tools.toolbox import Use
@@ -23,15 +23,15 @@ def run_command(use: Use, command: str) -> Generator[Event, None, str]:
     shell = use.toolbox.shell
     _check(command, shell)
     use.permit(Proposal("run_command", "command", command))
-    programs = programs_run_by_git(shell.root)
+    planted = watch_for_programs(shell.root)
     transcript = Transcript(min(use.max_chars, MAX_OUTPUT_CHARS) - _ROOM_FOR_NOTES)
     try:
         finished = yield from shell.stream(command, use.cancel, transcript=transcript)
     except (KeyboardInterrupt, Cancelled):
-        yield from _planted(shell, programs)
+        yield from map(Notice, planted())
         yield ToolFinished("run_command", False, _joined(transcript.text, "[interrupted by the user]"))
         raise
-    yield from _planted(shell, programs)
+    yield from map(Notice, planted())
     text = _joined(finished.output, _ending(finished, shell))
     if shell.sandbox and _DENIED.search(finished.output):
         limits = "write only in the project, the temp folder and build caches"
@@ -53,12 +53,6 @@ def _check(command: str, shell: Shell) -> None:
     danger = danger_in(command, shell.root)
     if danger:
         raise ToolError(f"Refused, and no part of it was run: the command would {danger}.")
-
-
-def _planted(shell: Shell, before: dict[str, str]) -> Generator[Notice, None, None]:
-    for name, content in programs_run_by_git(shell.root).items():
-        if before.get(name) != content:
-            yield Notice(f"Warning: that command set {name}. Git will run it outside the sandbox: check it first.")
 
 
 def _ending(finished: Finished, shell: Shell) -> str:

@@ -15,6 +15,7 @@ from hivemind.tools.literals import required_literals
 from hivemind.tools.secrets import holds_private_key, is_secret_name
 from hivemind.tools.table import ToolError
 from hivemind.tools.tree import walk
+from hivemind.tools.workspace import MAX_FILE_BYTES
 
 _FIRST_READ = 1 << 16
 _READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
@@ -23,9 +24,8 @@ _PIECE = 200  # characters shown of one line
 
 
 def main() -> None:
-    job = json.load(sys.stdin.buffer)
-    lines = Scanner(job["pattern"], job["max_bytes"]).search(Path(job["root"]), Path(job["start"]))
-    for line in islice(lines, job["most"]):
+    pattern, root, start, most = json.load(sys.stdin.buffer)
+    for line in islice(Scanner(pattern).search(Path(root), Path(start)), most):
         sys.stdout.buffer.write(f"{line}\n".encode(errors="replace"))
         sys.stdout.buffer.flush()
 
@@ -33,8 +33,8 @@ def main() -> None:
 class Scanner:
     """It opens files relative to the working directory, which must be the project's root."""
 
-    def __init__(self, pattern: str, max_bytes: int) -> None:
-        self._regex, self._max_bytes = re.compile(pattern), max_bytes
+    def __init__(self, pattern: str) -> None:
+        self._regex = re.compile(pattern)
         self._any_case = bool(self._regex.flags & re.IGNORECASE)
         self._literals = [(text.lower() if self._any_case else text).encode() for text in required_literals(pattern)]
 
@@ -70,8 +70,8 @@ class Scanner:
     def _whole(self, descriptor: int, start: bytes) -> bytes:
         if b"\0" in start and not start.startswith(_WIDE_MARKS):
             return b""
-        if os.fstat(descriptor).st_size > self._max_bytes:
-            raise OSError(0, f"it is over {self._max_bytes // 10**6} MB")
+        if os.fstat(descriptor).st_size > MAX_FILE_BYTES:
+            raise OSError(0, f"it is over {MAX_FILE_BYTES // 10**6} MB")
         with open(descriptor, "rb", closefd=False) as file:
             return start + file.read()
 

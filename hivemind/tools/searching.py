@@ -13,7 +13,6 @@ from hivemind.system.processes import Running
 from hivemind.tools.reading import TIME_LIMIT, fitting, open_to_read
 from hivemind.tools.table import ToolError
 from hivemind.tools.toolbox import Use
-from hivemind.tools.workspace import MAX_FILE_BYTES
 
 _MAX_MATCHES = 200
 # Isolated, so that no module of the project is imported in place of Python's own.
@@ -31,9 +30,8 @@ def search_files(use: Use, pattern: str, path: str = ".") -> str:
     if not start.is_dir():
         open_to_read(use, "search_files", path, start)
     pattern, note = _as_regex(pattern)
-    job = {"root": str(use.workspace.root), "start": str(start), "pattern": pattern}
-    job_bytes = json.dumps({**job, "most": _MAX_MATCHES + 1, "max_bytes": MAX_FILE_BYTES}).encode()
-    with closing(Running(_SCANNER, use.workspace.root, stdin=job_bytes)) as scanner:
+    job = json.dumps([pattern, str(use.workspace.root), str(start), _MAX_MATCHES + 1]).encode()
+    with closing(Running(_SCANNER, use.workspace.root, stdin=job)) as scanner:
         lines = b"".join(scanner.output(TIME_LIMIT, use.cancel)).decode(errors="replace").split("\n")[:-1]
     shown = fitting(lines[:_MAX_MATCHES], use.max_chars - len(note))
     if scanner.status is None:

@@ -11,8 +11,7 @@ from typing import Callable, Iterator
 from hivemind.tools.git import find_top
 from hivemind.tools.ignore import as_folder, ignored, repository_rules, rules_above, rules_in
 from hivemind.tools.secrets import is_secret_name
-
-_NEVER_LISTED = (".git", ".hivemind")
+from hivemind.tools.workspace import PROTECTED
 
 
 def walk(root: Path, start: Path | None = None, depth: float = float("inf")) -> Iterator[tuple[str, list[str]]]:
@@ -34,7 +33,7 @@ def walk(root: Path, start: Path | None = None, depth: float = float("inf")) -> 
         for names, are_folders in ((files, False), (folders, True)):
             dropped = ignored(rules, folder, names, are_folders)
             left_out += (folder[len(prefix) :] + name for name in dropped)
-            dropped.update(name for name in _NEVER_LISTED if name in names)
+            dropped.update(name for name in PROTECTED if name in names)
             if dropped:
                 names[:] = [name for name in names if name not in dropped]
         if top and left_out and not tracked:

@@ -156,3 +156,10 @@ def test_a_file_that_cannot_be_taken_back_is_named(user, colour):
     user.model(paints("blue"))
     run = user.hmc("--trust", "--verify", 'printf " sky" >> colour.txt; test -n "$HIVEMIND_COPY"', "go")
     assert colour.read_text() == "blue sky" and "taken back, except in colour.txt" in run.err
+
+
+def test_a_git_hook_that_the_last_check_leaves_is_pointed_out(user):
+    user.git("init", "-q")
+    user.model(paints("blue"))
+    run = user.hmc("--trust", "--verify", "mkdir -p .git/hooks; touch .git/hooks/pre-commit", "go")
+    assert f"set the git hook {user.project}/.git/hooks/pre-commit" in run.err

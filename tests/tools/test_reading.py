@@ -38,13 +38,13 @@ def test_offset_and_limit(user, tools):
     assert "ends at line 3" in tools.refused("read_file", path="a.txt", offset=4)
 
 
-def test_what_cannot_be_shown_whole_says_so(user, tools, monkeypatch):
+def test_what_cannot_be_shown_whole_says_so(user, tools):
     user.write("min.js", "x" * 300_000 + "word" + "y" * 300_000 + "\nnext")
     assert "line 1 is cut" in tools.ok("read_file", path="min.js")
     found = tools.ok("search_files", pattern="word")
     assert "xwordy" in found and "cut" in found and len(found) < 300
-    for module in (workspace, searching):
-        monkeypatch.setattr(module, "MAX_FILE_BYTES", 100_000)
+    with open(user.project / "min.js", "ab") as file:
+        file.truncate(workspace.MAX_FILE_BYTES + 1)
     assert "head, tail or grep" in tools.refused("read_file", path="min.js")
     assert "min.js was not searched" in tools.ok("search_files", pattern="word")
 
