@@ -50,14 +50,15 @@ class Probes:
 
     def start(self, machines: Iterable[Machine]) -> None:
         """Ask those that have not been heard from lately."""
+        now = time.monotonic()  # one for all, or a large fleet would be waited for longer than a small one
         for machine in machines:
             with self._news:
-                age = time.monotonic() - self._found[machine][0] if machine in self._found else _TRUST_SECONDS
+                age = now - self._found[machine][0] if machine in self._found else _TRUST_SECONDS
                 if machine in self._asked or age < _RECHECK_SECONDS:
                     continue
                 if age >= _TRUST_SECONDS or isinstance(self._found[machine][1], HivemindError):
                     self._found.pop(machine, None)
-                self._asked[machine] = time.monotonic()
+                self._asked[machine] = now
             # Not a pool: its workers would hold up the exit for as long as a name takes not to resolve.
             threading.Thread(target=self.look, args=(machine,), daemon=True).start()
 
