@@ -22,7 +22,7 @@ from hivemind.gateway.exchange import Exchange
 from hivemind.gateway.fields import Fields
 from hivemind.gateway.refusal import HUNG_UP, Refusal, as_refusal
 from hivemind.gateway.service import Service
-from hivemind.request import Json
+from hivemind.request import ROUTES, Json
 
 _ONE_MODEL = "/v1/models/"
 
@@ -68,6 +68,8 @@ def _chat(dialect: Callable[[Fields], Chat], call: Call) -> None:
             refusal = as_refusal(error)
             if call.client.is_streaming and refusal.status != HUNG_UP:
                 call.client.stream(chat.broken(refusal), is_last=True)
+            if isinstance(error, UnknownModel):  # most clients come set to a model of their own makers
+                raise UnknownModel(f"{error} Or give auto, or a route: {', '.join(ROUTES)}.") from None
             raise
 
 

@@ -38,6 +38,11 @@ def test_the_model_is_a_route_or_a_real_one(gateway, machine, name, model):
     assert headers["X-Hivemind-Machine"] == "box0"
 
 
+def test_a_client_that_is_set_to_another_model_is_told_of_auto(gateway):
+    answer = gateway.send(OPENAI, asking(model="gpt-4o"))
+    assert answer.status == 404 and "Or give auto" in answer.json["error"]["message"]
+
+
 def test_auto_follows_triage_and_keeps_its_route_while_tools_run(gateway, machine, triaged):
     messages = [{"role": "user", "content": "quality work"}]
     step = [{"role": "assistant", "content": ""}, {"role": "tool", "content": "42"}]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from contextlib import suppress
 from typing import Any, NamedTuple, Protocol, Sequence
 
 from hivemind.errors import BadRequest
@@ -63,9 +62,8 @@ class Transcript:
 
     def add_result(self, call_id: str, text: str, images: Sequence[str], tool: str = "") -> None:
         fitting = (it for it in self._open if (it[1] == call_id if call_id and it[1] else tool in ("", it[2])))
-        place, _, tool = call = next(fitting, (sys.maxsize, "", tool))
-        with suppress(ValueError):
-            self._open.remove(call)
+        place, _, tool = next(fitting, (sys.maxsize, "", tool))
+        self._open = [it for it in self._open if it[0] != place]
         self._results.append((place, dict(message("tool", text, images), tool_name=tool)))
 
     def finish(self) -> list[Message]:
@@ -79,7 +77,7 @@ class Transcript:
 
 
 def message(role: str, text: str, images: Sequence[str] = ()) -> Message:
-    return {"role": role, "content": text, "images": images} if images else {"role": role, "content": text}
+    return {"role": role, "content": text, **({"images": images} if images else {})}
 
 
 def turn(text: str, calls: Sequence[ToolCall], thinking: str) -> Message:
