@@ -65,9 +65,8 @@ def _is_found(launcher: Path) -> bool:
 
 
 def _report(changes: Iterable[str], otherwise: str) -> None:
-    changed = False
+    change = ""
     for change in changes:
-        changed = True
         print(change)
-    if not changed:
+    if not change:
         print(otherwise)

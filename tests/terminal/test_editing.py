@@ -35,6 +35,7 @@ def test_a_bracketed_paste_is_only_ever_text(text):
     ("text", "keys", "result"),
     [
         ("one two", "cut-word-left home yank", "two|one "),
+        ("see @src/a-b.py ", "cut-to-space", "see |"),
         ("one two", "word-left left cut-to-end", "one|"),
         ("one\ntwo", "left cut-to-start backspace", "one|o"),
         ("one two", "home word-right delete undo", "one| two"),

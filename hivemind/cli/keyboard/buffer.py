@@ -64,9 +64,9 @@ class Buffer:
         return place
 
 
-def _word_length(text: str) -> int:
-    word = re.match(r"\W*\w*", text)
-    return word.end() if word else 0
+def _length(pattern: str, text: str) -> int:
+    start = re.match(pattern, text)
+    return start.end() if start else 0
 
 
 _MOVES: dict[str, Callable[[Buffer], int]] = {
@@ -74,14 +74,16 @@ _MOVES: dict[str, Callable[[Buffer], int]] = {
     "right": lambda buffer: buffer.beside(1),
     "home": Buffer.line_start,
     "end": Buffer.line_end,
-    "word-left": lambda buffer: buffer.cursor - _word_length(buffer.text[: buffer.cursor][::-1]),
-    "word-right": lambda buffer: buffer.cursor + _word_length(buffer.text[buffer.cursor :]),
+    "word-left": lambda buffer: buffer.cursor - _length(r"\W*\w*", buffer.text[: buffer.cursor][::-1]),
+    "space-left": lambda buffer: buffer.cursor - _length(r"\s*\S*", buffer.text[: buffer.cursor][::-1]),
+    "word-right": lambda buffer: buffer.cursor + _length(r"\W*\w*", buffer.text[buffer.cursor :]),
 }
 _ERASES = {
     "backspace": "left",
     "delete": "right",
     "eof": "right",
     "cut-word-left": "word-left",
+    "cut-to-space": "space-left",
     "cut-word-right": "word-right",
     "cut-to-start": "home",
     "cut-to-end": "end",

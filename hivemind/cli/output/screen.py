@@ -13,7 +13,6 @@ _STYLES = {
     "dim": 2,
     "italic": 3,
     "underline": 4,
-    "reverse": 7,
     "strike": 9,
     "red": 31,
     "green": 32,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Callable, Iterator, Protocol
+from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 from hivemind import events
 from hivemind.cli.output.screen import duration, paint, say, visible, write
@@ -13,16 +13,8 @@ from hivemind.cli.output.view import View
 from hivemind.events import Done, Event
 
 if TYPE_CHECKING:
+    from hivemind.cli.output.markdown import Markdown
     from hivemind.cli.output.view_tools import ToolView
-
-
-class Page(Protocol):
-    """Where the text of a reply goes."""
-
-    def add(self, text: str) -> None: ...
-
-    def end(self) -> None:
-        """The reply is over, or gives way to something else."""
 
 
 class Pipe:
@@ -66,7 +58,7 @@ class PeopleView(View):
         self._on_screen = sys.stdout.isatty()
         self._held = Aside(hold=True) if final_only and not self._on_screen else None
         self.retractable = self._on_screen or final_only
-        self._answer: Page = self._held or Pipe()
+        self._answer: Pipe | Aside | Markdown = self._held or Pipe()
         self._thoughts = Aside()
         self._writing = False  # the answer may have left the cursor in mid-line
         self._tools: ToolView | None = None
