@@ -7,22 +7,25 @@ import re
 from hivemind.agent.calls.blocks import CODE, TAGGED, Block
 
 _ACTING = re.compile(
-    r"\b(?:let me|let's|let us|i'll|i will|i'm going to|i am going to|(?:i|we) (?:need|have) to|we'll|we will)"
+    r"\b(?:let me|let's|let us|(?:i|we)(?:'ll| will| need to| have to|'d like to| would like to)|i(?:'m| am) going to)"
     r"(?! (?:\w+ )?(?:not|never|show|illustrate|demonstrate|explain|give you|quote|describe|know|ignore|skip)\b)"
-    r"|^(?:now |first,? |next,? |then,? )?(?:read|writ|edit|list|search|runn|creat|check|updat|fix|call)ing\b"
-    r"|^(?:tool|function)? ?(?:call|action):$"
+    r"|(?:^(?:now |first,? |next,? |then,? )?|\bi(?:'m| am) (?:now )?)"
+    r"(?:read|writ|edit|list|search|runn|creat|check|updat|fix|call|try|retry)ing\b"
+    r"|^(?:(?:tool|function)? ?(?:call|action)|assistant):$"
 )
 _SHOWING = re.compile(
-    r"\b(?:examples?(?![\w/-]|\.\w)|for instance|e\.g\.|looks? like|like (?:this|so)|such as|would|could|sample|syntax:"
-    r"|(?:this|following|the) (?:format|form|shape|syntax)\b|hypothetical|illustrat|demonstrat|yourself|if you"
-    r"|you (?:can|may|asked)\b|how (?:a|to|you)\b"
-    r"|(?:contains|holds|says|reads|shows|tells|asks|sent|wrote)\b[^.]*:$)"
+    r"\b(?:examples?(?![\w/-]|\.\w)|for instance|e\.g\.|looks? like|like (?:this|so)|such as|would|could|sample"
+    r"|(?:this|following|the) (?:format|form|shape|syntax|structure)\b|hypothetical|illustrat|demonstrat|yourself|if you"
+    r"|you (?:can|may|asked)\b|how (?:a|to|you)\b|(?:show|give) you\b|(?:syntax|usage|template|fixture|this way|was|were):?$"
+    r"|(?:contains|holds|says|reads|shows|tells|asks|describes?|sent|wrote|ran|found this|fixture)\b(?:[^.]|\.\w)*:$)"
+    r"|(?:^|\. )(?:add|put|paste|copy|save|place) (?:this|these|the following)\b"
 )
 _DISOWNING = re.compile(
     r"\b(?:(?:only|just|merely) an? (?:example|illustration)|(?:that|this|above) (?:is|was) (?:an example|how|what)"
-    r"|(?:i|we)(?: have| did| will| am|'m|'ve)? ?(?:not|n't|won't|never) (?:going to )?"
+    r"|(?:i|we)(?: have| did| will| am|'m|'ve)? ?(?:not|n't|won't|never|can't|cannot|refuse to) (?:going to )?"
     r"(?:run|ran|writ|execut|call|do|chang|follow|mak|made|send|sent|obey)"
-    r"|(?:do not|don't|never) (?:run|execute|send)|shall i|should i|do you want|would you like me)"
+    r"|(?:do not|don't|never) (?:run|execute|send)|shall i|should i|do you want|would you like me|is (?:that|this) ok)"
+    r"|^is (?:the|an?|how|what)\b"
 )
 
 

@@ -43,7 +43,7 @@ class Vocabulary:
     def find(self, written: str, by_synonym: bool = True) -> str | None:
         if written in self.parameters:
             return written
-        name = re.sub(r":\d+$", "", written.partition("<|")[0].strip())
+        name = re.sub(r":\d+$|\.call$", "", written.partition("<|")[0].strip())
         bare = re.split(r"[.:/=]", name)[-1]
         return _closest(name, self.parameters) or _closest(bare, self.parameters, _TOOL_SYNONYMS if by_synonym else ())
 

@@ -13,7 +13,7 @@ NAME = r"[A-Za-z_][\w.-]{0,80}"
 
 # Tokens that serve no purpose but to announce a call.
 OPENER = re.compile(
-    r"<(?:\w+:)?(?:tool[_-]?calls?|tool_use|tool_code|tools|function_?calls?)>|\[TOOL_(?:CALLS?|REQUEST)\]"
+    r"<(?:\w+:)?(?:tool[_-]?calls?|tool_use|tool_code|tools?|function_?calls?)>|\[TOOL_(?:CALLS?|REQUEST)\]"
     r"|<\|(?:tool_calls?(?:_section)?(?:_begin|_start)?|python_tag|python_start|START_ACTION|action_start|plugin)\|?>"
     r"|<｜tool▁calls?▁begin｜>(?:function<｜tool▁sep｜>)?|<start_function_call>|functools(?=\[)",
     re.IGNORECASE,
@@ -106,10 +106,11 @@ def read_key_value_tags(cursor: Cursor, opening: Match[str], tools: Vocabulary) 
 _HARMONY_FILLER = r"(?:<\|(?:start|channel|constrain|message)\|>|assistant|commentary|analysis|json|code|\s){0,12}"
 _SYNTAXES: tuple[tuple[str, Reader], ...] = (
     (r"(?=\{|\[\s*(?:\{|\Z))", read_json),
-    (rf"""<(?:function=|(?:function|invoke) name=)["']?(?P<name>{NAME})["']?(?:>|(?=\{{))""", read_function_tag),
+    (rf"""<(?:function=|(?:function|invoke) name=)["']?(?P<name>{NAME})["']?(?:>|(?= ?\{{))""", read_function_tag),
     (rf"{_HARMONY_FILLER}to=(?P<name>{NAME}?){_HARMONY_FILLER}(?=\{{)", read_named_object),  # gpt-oss
+    (rf"<(?:tool_)?name>(?P<name>{NAME})</\w+>\s*<(?:arguments|parameters)>", read_named_object),
     (rf"Action: *(?P<name>{NAME})\s+Action Input:\s*(?:```\w*)?", read_named_object),  # ReAct
-    (rf"(?P<name>{NAME})(?:\[CALL_ID\]\w+)?\[ARGS\]", read_named_object),  # Mistral
+    (rf"(?P<name>{NAME})(?:\[CALL_ID\]\w+)? ?\[ARGS\]", read_named_object),  # Mistral
     (rf"(?P<name>{NAME})(?::\d+)?\s*(?:<\|tool_call_argument_begin\|>|<｜tool▁sep｜>)", read_named_object),  # Kimi
     (rf"(?:call:)?(?P<name>{NAME}):?\s*(?:```(?:json)?\s*)?(?=\{{)", read_named_object),  # Gemma, DeepSeek
     (rf"(?P<name>{NAME})(?=\s*(?:<arg_key>|</tool_call>))", read_key_value_tags),
