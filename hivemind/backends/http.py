@@ -6,9 +6,12 @@ import http.client
 import json
 import os
 import socket
+import ssl
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import Any, Iterator
 
+from hivemind.address import Address
 from hivemind.backends.faults import from_error_body, from_socket_error, not_a_model_server
 from hivemind.cancel import Cancel
 from hivemind.config import Machine
@@ -17,6 +20,7 @@ from hivemind.request import Json
 
 CONNECT_SECONDS = 3.0
 MAX_BODY_BYTES = 64 << 20  # of a whole JSON reply, or of one line of a stream
+_MOST_BLANK_LINES = 10_000  # in a row
 
 # Marks requests that Hivemind sends, so that its gateway can refuse to be one of its own machines.
 USER_AGENT = "hivemind"
@@ -44,11 +48,15 @@ class Server:
         """POST, and yield each line that is not blank. No time limit: a machine that is loading is silent too."""
         cancel = cancel or Cancel()
         with self._response(path, body, None, cancel) as response:
+            blanks = 0
             for line in iter(lambda: response.readline(MAX_BODY_BYTES + 1), b""):
                 _check_size(line)
                 if not line.endswith(b"\n") and _is_cut(line):
                     raise Crashed("the answer broke off")
-                if line.strip():
+                blanks = 0 if line.strip() else blanks + 1
+                if blanks > _MOST_BLANK_LINES:
+                    raise not_a_model_server("it sends nothing but blank lines")
+                if not blanks:
                     yield line
         cancel.check()
 
@@ -57,8 +65,7 @@ class Server:
         self, path: str, body: Json | None, timeout: float | None, cancel: Cancel
     ) -> Iterator[http.client.HTTPResponse]:
         address = self.machine.address
-        connect = http.client.HTTPSConnection if address.tls else http.client.HTTPConnection
-        connection = connect(address.host, address.port, timeout=CONNECT_SECONDS)
+        connection = _connection_to(address)
         data = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
         connected = False
         try:
@@ -86,6 +93,16 @@ class Server:
                 raise MachineError(f"${variable} should hold its API key")
             headers["Authorization"] = f"Bearer {key}"
         return headers
+
+
+def _connection_to(address: Address) -> http.client.HTTPConnection:
+    if address.tls:
+        return http.client.HTTPSConnection(address.host, address.port, timeout=CONNECT_SECONDS, context=_tls_context())
+    return http.client.HTTPConnection(address.host, address.port, timeout=CONNECT_SECONDS)
+
+
+# Making one reads every root certificate, which takes longer than a probe.
+_tls_context = lru_cache(maxsize=None)(ssl.create_default_context)
 
 
 def parse_object(data: bytes | bytearray) -> Json:

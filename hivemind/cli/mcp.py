@@ -80,10 +80,9 @@ def _fleet_tools(config: str | None) -> list[Tool]:
         return Fleet(load_config(config))
 
     def describe(fleet: Fleet) -> str:
-        from hivemind.cli.status import status_text
+        from hivemind.cli.status import fleet_text
 
-        # The rest is about this computer, and names the user's folders: no business of a cloud assistant's.
-        return status_text(fleet).partition("\n\nConfig:")[0]
+        return fleet_text(fleet)
 
     return fleet_tools(open_fleet, describe)
 

@@ -14,7 +14,7 @@ from hivemind.cli.output.view import emit
 from hivemind.errors import Cancelled, HivemindError, UsageError, did_you_mean
 from hivemind.request import ROUTES
 from hivemind.storage import decode, is_binary
-from hivemind.system.console import prepare_streams, stdin_is_keyboard
+from hivemind.system.console import make_stdin_wait, prepare_streams, stdin_is_keyboard
 
 MAX_INPUT_BYTES = 64 * 2**20
 SHELLS = ("bash", "zsh", "fish")
@@ -103,6 +103,7 @@ def read_piped() -> str:
     """The text on stdin, however long it takes to come. Empty if stdin is the keyboard."""
     if sys.stdin is None or stdin_is_keyboard():
         return ""
+    make_stdin_wait()
     hint = "Waiting for piped input. If there is none, close it: add < " + os.devnull
     reminder = threading.Timer(_SILENT_PIPE_SECONDS, say, (hint, "dim"))
     reminder.daemon = True

@@ -19,11 +19,16 @@ def show_status(fleet: Fleet, as_json: bool) -> int:
 
 
 def status_text(fleet: Fleet) -> str:
+    config = visible(f"Config: {fleet.config.path or 'none, so the local Ollama serves'}")
+    return f"{fleet_text(fleet)}\n\n{config}\n{describe_sandbox()}"
+
+
+def fleet_text(fleet: Fleet) -> str:
+    """The machines and the routes. It names none of the user's folders, so a cloud assistant may see it."""
     found = overview(fleet)
     lines = [line for machine in found["machines"] for line in _machine_lines(machine)]
     routes = [(route, _server(serving)) for route, serving in found["routes"].items()]
-    lines += ["", "Routes", *_table(routes), "", f"Config: {fleet.config.path or 'none, so the local Ollama serves'}"]
-    return visible("\n".join([*lines, describe_sandbox()]))
+    return visible("\n".join([*lines, "", "Routes", *_table(routes)]))
 
 
 def explanation(plan: Plan, why_this_route: str) -> str:

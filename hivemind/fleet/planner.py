@@ -21,7 +21,7 @@ from hivemind.request import Request
 
 # How long a machine that has not answered its probe is waited for, by what it could bring.
 _FOR_A_BETTER_MODEL = 2.0
-_FOR_THE_SAME_MODEL = (0.15, 1.0)  # between these, as long as it could save
+_FOR_THE_SAME_MODEL = (0.12, 1.0)  # between these, as long as it could save
 _FOR_A_SLEEPER = 0.2  # and only when there is nothing else
 
 _AFTER_A_HANG_SECONDS = 300.0  # a machine that hung on describing one model is asked about no other

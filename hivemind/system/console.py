@@ -188,3 +188,9 @@ def prepare_streams() -> None:
         elif isinstance(stream, io.TextIOWrapper):
             _prepare(stream)
             stream.reconfigure(errors="replace")
+
+
+def make_stdin_wait() -> None:
+    """A parent may hand on a pipe that does not block, and input that is merely late would read as none."""
+    if sys.platform != "win32":
+        os.set_blocking(sys.stdin.fileno(), True)

@@ -110,7 +110,7 @@ def test_half_an_answer_is_never_a_success(user, how):
         chat(user.machine(Say("one two three", words=2, then=how)))
 
 
-@pytest.mark.parametrize("body", [b"<html>Router login</html>", b"[1, 2]", b"\xff\xfe\x00"])
+@pytest.mark.parametrize("body", [b"<html>Router login</html>", b"[1, 2]", b"\xff\xfe\x00", b"\n" * 20_000], ids=len)
 def test_a_reply_that_is_not_json_is_not_a_model_server(user, body):
     with pytest.raises(errors.Unreachable, match="not a model server"):
         chat(user.machine(Fail(200, body)))

@@ -1,6 +1,7 @@
 """`hm` as it is typed and piped."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -39,6 +40,17 @@ def test_piped_text_is_the_same_however_it_was_saved(user, encoding):
     machine = user.model()
     user.hm("-r", "quick", stdin="café\r\nolé\r\n".encode(encoding))
     assert machine.chats[0].last == "café\nolé"
+
+
+def test_late_input_on_a_pipe_that_does_not_block_is_waited_for(user):
+    machine = user.model()
+    reading, writing = os.pipe()
+    os.set_blocking(reading, False)
+    with open(reading), open(writing, "w") as pipe:
+        process = user.start("hm", "-r", "quick", "explain", stdin=reading)
+        eventually(lambda: os.get_blocking(reading) or process.poll() is not None)
+        pipe.write("late words")
+    assert process.wait(30) == 0 and "late words" in machine.chats[0].last
 
 
 def test_json_events(user):
