@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from contextlib import closing, suppress
-from typing import Callable, Generator, Iterator
+from typing import Callable, Generator, Iterator, Optional
 
 from hivemind.agent.calls import recover_calls
 from hivemind.agent.calls.blocks import CUT_OFF
 from hivemind.agent.calls.naming import Vocabulary
 from hivemind.agent.context import Context
-from hivemind.agent.history import NUDGE, as_sent, user_message
+from hivemind.agent.dictation import TEMPERATURES, Texts, dictated_texts, dictation_request
+from hivemind.agent.history import NUDGE, as_sent, is_prompt, user_message
 from hivemind.agent.session import Session
 from hivemind.cancel import Cancel
 from hivemind.errors import BadOutput, BadRequest, Cancelled, HivemindError, TooLong
 from hivemind.events import Done, Event, Notice, Reply, Retracted, Routed, Text, Thinking
 from hivemind.fleet import Fleet
-from hivemind.request import Json, Request, assistant_message
+from hivemind.request import Json, Request, ToolCall, assistant_message
+
+Rescue = Generator[Event, None, Optional[Done]]
 
 TRIES = 3
 
@@ -47,14 +50,16 @@ class Asker:
         self.routed = Routed("", "", "")
         self.prompt_tokens = self.tokens = 0  # in all requests so far
 
-    def ask(self, reminder: str, cancel: Cancel) -> Generator[Event, None, Done]:
-        """The last try is under a JSON schema, with which a server can write nothing but a whole call."""
+    def ask(self, reminder: str, rescue: Callable[[], Rescue], cancel: Cancel) -> Generator[Event, None, Done]:
+        """`rescue` comes before each new try. The last is under a JSON schema, which admits only a whole call."""
         for tries_left in reversed(range(TRIES)):
             try:
                 done = yield from self._try(cancel, under_schema=not tries_left)
                 return self._keep(done)
             except _Unusable as failure:
                 problem = failure.problem
+                if rescued := (yield from rescue()):
+                    return rescued
                 if tries_left:
                     yield Notice(f"{self.routed.model} {problem}; asking again.")
                     self._session.add(
@@ -67,7 +72,7 @@ class Asker:
         request = self._request()
         return self._keep((yield from self._relay(request, self._fleet.chat(request, cancel))))
 
-    def insist(self, reason: str, cancel: Cancel) -> Generator[Event, None, Done | None]:
+    def insist(self, reason: str, cancel: Cancel) -> Rescue:
         """For talk where a call seems due. If the model has none to make, its answer stands and no trace is left."""
         nudge, request = user_message(reason + _HOW_TO_RESCUE, NUDGE), self._request()
         request = request._replace(messages=[*request.messages, as_sent(nudge)])
@@ -77,6 +82,28 @@ class Asker:
                 self._session.add(nudge)
                 return self._keep(done)
         return None
+
+    def dictate(self, texts: Texts, accepts: Callable[[Texts, Texts], bool], cancel: Cancel) -> Rescue:
+        """A reply that writes these files anew, if the model gives texts that will do. If not, no trace is left."""
+        yield Notice(f"Asking {self.routed.model} to write out {', '.join(texts)} in full.")
+        task, usual = "\n".join(it["content"] for it in self._session.messages if is_prompt(it)), self._request()
+        with suppress(BadOutput, TooLong, _Unusable):
+            for temperature in TEMPERATURES:
+                request = dictation_request(usual, task, texts, temperature)
+                events = recover_calls(self._fleet.chat(request, cancel), usual.tools)
+                done = yield from self._relay(request, events, is_shown=False)
+                new = dictated_texts(done.reply.text, texts)
+                if done.reply.calls or accepts(new, texts):
+                    writes = [ToolCall("write_file", {"path": path, "content": new[path]}) for path in new]
+                    return self._keep(done._replace(reply=Reply(calls=done.reply.calls or writes)))
+                if "```" not in done.reply.text:
+                    break
+        return None
+
+    def conclude(self, words: str) -> Rescue:
+        """End the turn for a model that cannot."""
+        yield Text(words)
+        return self._keep(Done(Reply(words), self.routed, 0))
 
     def _try(self, cancel: Cancel, under_schema: bool) -> Generator[Event, None, Done]:
         try:

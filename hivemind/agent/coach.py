@@ -1,36 +1,31 @@
-"""What a model is told when it strays. Small ones lose the task after an error, or describe a change and stop."""
+"""What is done for a model that strays. Small ones lose the task after an error, describe a change and stop, or make
+the change and then undo it."""
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
+from os.path import isfile
+from posixpath import normpath
 from typing import Sequence
 
 from hivemind.agent.asking import fault_advice
 from hivemind.agent.calls.intent import promises_action
-from hivemind.agent.hints import shown_whole
+from hivemind.agent.dictation import Texts, short_files
+from hivemind.agent.hints import is_test, likeliest_sources, matches_files
 from hivemind.agent.history import clipped
-from hivemind.agent.progress import Progress
+from hivemind.agent.order import Order
+from hivemind.agent.progress import WRITING_TOOLS, Progress
 from hivemind.errors import HivemindError
 from hivemind.events import Reply, ToolFinished
 from hivemind.request import ToolCall
+from hivemind.tools.table import TOOLS
 from hivemind.tools.workspace import Workspace
 
 _MAX_INSISTING = 2  # times in a turn
 _FAILURES_BEFORE_ADVICE = 3
-_TASK_CHARS = 400
-_REWRITABLE_CHARS = 1500  # a model that cannot quote from a file this short can still write it anew
-
-_ORDER = re.compile(
-    r"(?:^|[.!:;,\n] *|\b(?:and|then|please|can you|could you) )"
-    r"(?:add|append|bump|change|convert|correct|create|delete|edit|fix|implement|insert|make|modify|move|refactor"
-    r"|remove|rename|replace|rewrite|set|update|write)\b|\b(?:needs an?|should|must)\b(?![^.]*\?)",
-    re.IGNORECASE,
-)
-_HOLDING_BACK = re.compile(r"\b(?:how (?:do|would|can|to|should)|(?:do not|don't|without) \w+ (?:any|yet|it\b))", re.I)
-_REMOVING = re.compile(r"\b(?:remov|delet|drop|renam|replac|rewrit|overwrit|refactor|mov|split|convert)", re.IGNORECASE)
-_DEFINITION = re.compile(r"(?m)^(?:[ \t]*(?:(?:export|pub|async) )*(?:def|class|function|func|fn) |(?=[A-Z_]+ =))(\w+)")
-_FILE = re.compile(r"[\w./-]+\.[a-z]\w{0,4}\b")
+_MAX_IDLE = 2
+_REMINDER_CHARS = 400
+_MADE_ALREADY = "Nothing was done: you have made this change already."
 
 
 class Coach:
@@ -38,40 +33,59 @@ class Coach:
 
     def __init__(self, prompt: str, workspace: Workspace, may_show: bool) -> None:
         self.progress = Progress()
-        self._task, self._workspace = clipped(prompt.strip(), _TASK_CHARS), workspace
-        self._room = _REWRITABLE_CHARS if may_show else 0
-        self._files = [name for name in _FILE.findall(self._task) if name not in ("e.g", "i.e")]
-        self._is_order = bool(_ORDER.search(self._task)) and not _HOLDING_BACK.search(self._task)
+        self.has_stumbled = False  # in its last step
+        self.idle = 0  # unusable replies and repeats since the last new change or command
+        self._order, self._workspace = Order(prompt), workspace
+        self._may_dictate = may_show and self._order.wants_change
         self._insisted = 0
+        self._touched: list[str] = []
         self._queried: set[str] = set()  # files whose rewriting has been objected to
+        self._dictated: set[str] = set()
+        self._originals: dict[str, str] = {}  # the short files as they were before the first change
 
     @property
     def reminder(self) -> str:
         """To end any advice with. Once a change is made, it would have a small model make it again."""
-        return "" if self.progress.has_changed_files else f"\nThe task: {self._task}"
+        return "" if self.progress.changed else f"\nThe task: {clipped(self._order.text, _REMINDER_CHARS)}"
+
+    @property
+    def closing_words(self) -> str:
+        """For a model that has made its change and cannot find the way out. To press it would only spoil the work."""
+        if not self._seems_done or self.idle < _MAX_IDLE:
+            return ""
+        changed = ", ".join(dict.fromkeys(self.progress.changed))
+        return f"Changed {changed}. The model then had nothing new to do or say, so check that this is all."
 
     def objection(self, call: ToolCall) -> str:
         """Why this call would do damage that the model cannot mean, if it would."""
-        if call.name == "edit_file" and call == self.progress.last_write:
-            return "Nothing was done: you have made this edit already."
-        path, content = str(call.arguments.get("path")), str(call.arguments.get("content"))
-        if call.name != "write_file" or not self._is_order or _REMOVING.search(self._task) or path in self._queried:
+        path = normpath(str(call.arguments.get("path", "")))
+        self._touched.append(path)
+        if call.name not in WRITING_TOOLS:
             return ""
-        with suppress(HivemindError):
-            names = dict.fromkeys(_DEFINITION.findall(self._workspace.read_text(path)))
-            lost = ", ".join(name for name in list(names)[:200] if name not in content)
-            if lost:
-                self._queried.add(path)
-                return f"Nothing was done: your content leaves out {clipped(lost, 200)}, which would be deleted."
+        if self._may_dictate and not self.progress.changed:
+            self._originals = self._short_files()
+        is_whole = call.name == "write_file"
+        is_redone = self.idle and self._seems_done and path in self.progress.changed
+        if (is_redone and (is_whole or path in self._dictated)) or (not is_whole and call == self.progress.last_write):
+            return _MADE_ALREADY
+        if is_whole and path not in self._queried:
+            with suppress(HivemindError):
+                if lost := self._order.lost(self._workspace.read_text(path), str(call.arguments.get("content"))):
+                    self._queried.add(path)
+                    return f"Nothing was done: your content leaves out {lost}, which would be deleted."
         return ""
 
     def after_step(self, reply: Reply, results: Sequence[ToolFinished]) -> str:
-        progress = self.progress
+        progress, last = self.progress, results[-1]
+        is_writing = last.name in WRITING_TOOLS
+        if progress.repeats or last.text == _MADE_ALREADY:
+            self.idle += 1
+        elif last.name == "run_command" or (is_writing and last.ok):
+            self.idle = int(is_writing and bool(self._dictated))  # a dictation is of the whole change
+        has_missed = not (last.ok and self._seems_done) if is_writing else not (last.ok or last.name in TOOLS)
+        self.has_stumbled = has_missed or progress.repeats > 0 or (progress.failures > 1 and last.name != "run_command")
         if reply.fault:
             return fault_advice(reply.fault)
-        has_failed = not results[-1].ok or (reply.calls[-1].name == "edit_file" and "syntax error" in results[-1].text)
-        if has_failed and (way_out := self._way_out(reply)):
-            return way_out + self.reminder
         if progress.repeats:
             advice = "You made that call before, with the same result. Do something else, or if you are done, say so."
             return advice + self.reminder
@@ -83,23 +97,48 @@ class Coach:
         """Why a call is due, or nothing if the talk is a fair end to the turn."""
         if self._insisted >= _MAX_INSISTING:
             return ""
-        reason = "Do that now, with a tool." if promises_action(talk) else self._missing_change(talk)
-        self._insisted += bool(reason)
-        return reason and reason + self.reminder
+        if promises_action(talk):
+            reason = "Do that now, with a tool."
+        elif self._lacks_change(talk):
+            reason, self.has_stumbled = "No file has been changed yet. Make the change with a tool.", True
+        else:
+            return ""
+        self._insisted += 1
+        return reason + self.reminder
 
-    def _missing_change(self, talk: str) -> str:
+    def files_to_dictate(self) -> dict[str, str]:
+        """Once in a turn: if nothing is changed yet, or the one change made has broken the syntax."""
         progress = self.progress
-        may_be_done = progress.has_changed_files or (progress.has_run_commands and "```" not in talk)
-        if self._is_order and (self._files or progress.steps) and not may_be_done and not talk.rstrip().endswith("?"):
-            return "No file has been changed yet. Make the change with a tool."
-        return ""
+        is_spoilt = len(progress.changed) == 1 and progress.is_broken and progress.last_write
+        if not self._may_dictate or (progress.changed and not is_spoilt):
+            return {}
+        texts = self._originals if is_spoilt else self._short_files()
+        self._may_dictate = not texts
+        return texts
 
-    def _way_out(self, reply: Reply) -> str:
-        """For an edit that missed, or a failure that leaves an order undone. A command that fails is just news."""
-        name, arguments = reply.calls[-1]
-        is_lost = self._is_order and not self.progress.has_changed_files and name != "run_command"
-        paths = [*([str(arguments.get("path"))] if name == "edit_file" else []), *(self._files if is_lost else [])]
-        for path in paths:
-            if shown := shown_whole(path, self._workspace, self._room).strip():
-                return f"{shown}\nCall write_file with all of {path}: make the change, and keep the rest."
-        return ""
+    def accepts(self, new: Texts, old: Texts) -> bool:
+        """Whether dictated texts are fit to be proposed."""
+        from hivemind.tools.mistakes import syntax_warning
+
+        if not any(self._order.lost(old[it], new[it]) or syntax_warning(it, old[it], new[it]) for it in new):
+            self._dictated = set(new)
+        return bool(self._dictated)
+
+    @property
+    def _seems_done(self) -> bool:
+        return self._order.wants_change and bool(self.progress.changed) and not self.progress.is_broken
+
+    def _short_files(self) -> dict[str, str]:
+        """All that the prompt names or the model has looked at, since a dictation shows it nothing else."""
+        order, workspace = self._order, self._workspace
+        paths = [*order.files, *self._touched]
+        if not order.new_files and all(is_test(path) or not isfile(workspace.root / path) for path in paths):
+            paths = [*likeliest_sources(order.text, workspace), *paths]
+        return short_files(paths, order.new_files, workspace)
+
+    def _lacks_change(self, talk: str) -> bool:
+        progress = self.progress
+        may_be_done = progress.changed or (progress.has_run_commands and "```" not in talk)
+        if not self._order.wants_change or may_be_done or talk.rstrip().endswith("?"):
+            return False
+        return bool(self._order.files or progress.steps or matches_files(self._order.text, self._workspace))

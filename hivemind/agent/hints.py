@@ -21,6 +21,7 @@ _MAX_READ_BYTES = 100_000
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+|\d+")
 _PATH = re.compile(r"[\w./-]+")
+_TEST = re.compile(r"(?:^|[/_.-])(?:tests?|spec)[/_.-]")
 _IDENTIFIER = re.compile(r"`([\w.]{3,})|\b([A-Za-z]\w*(?:_[A-Za-z]|[a-z][A-Z])\w*)|\b(\w{3,})\(")
 _DEFINES = r"\b(?:def|class|function|func|fn|struct|interface|type|const) +{0}\b|^{0} *="
 _COMMON = frozenset(
@@ -36,26 +37,54 @@ def file_hint(prompt: str, workspace: Workspace, room: int = 0) -> str:
 
     The best matches are shown whole if they fit in `room` characters along with the list. That saves a step.
     """
+    scores = _ranked(prompt, workspace)
+    best = _best(scores)
+    hint = _listing(list(scores), best)
+    for name in best[:_MAX_SHOWN]:
+        hint += _shown_whole(name, workspace, room - len(hint))
+    return hint
+
+
+def likeliest_sources(prompt: str, workspace: Workspace) -> list[str]:
+    """The best matches that are not tests, or the only file that is not one."""
+    scores = {name: score for name, score in _ranked(prompt, workspace).items() if not is_test(name)}
+    return list(scores) if len(scores) == 1 else _best(scores)[:_MAX_SHOWN]
+
+
+def matches_files(prompt: str, workspace: Workspace) -> bool:
+    return bool(_best(_ranked(prompt, workspace)))
+
+
+def is_test(path: str) -> bool:
+    return bool(_TEST.search(path))
+
+
+def fenced(name: str, text: str) -> str:
+    return f"{name} holds:\n```\n{text.rstrip()}\n```"
+
+
+def _ranked(prompt: str, workspace: Workspace) -> dict[str, float]:
+    """Each file's score, the highest first."""
     prompt = prompt[:_MAX_PROMPT_CHARS]
     named = {word.rstrip(".") for word in _PATH.findall(prompt)}
     # In a huge tree the walk may end before it gets to a file that the prompt names.
     paths = sorted(word for word in named if "/" in word and _is_offered(word, workspace))
     files = [name for name in dict.fromkeys((*paths, *workspace.files())) if name.isprintable()]
     scores = _scores(prompt, named, files, workspace)
-    ranked = sorted(files, key=lambda name: -scores[name])
-    best = [name for name in ranked[:_MAX_FILES] if scores[name] > scores[ranked[0]] / 4]
-    hint = _listing(ranked, best)
-    for name in best[:_MAX_SHOWN]:
-        hint += shown_whole(name, workspace, room - len(hint))
-    return hint
+    return dict(sorted(scores.items(), key=lambda item: -item[1]))
 
 
-def shown_whole(name: str, workspace: Workspace, room: int) -> str:
+def _best(scores: dict[str, float]) -> list[str]:
+    first = list(scores)[:_MAX_FILES]
+    return [name for name in first if scores[name] > scores[first[0]] / 4]
+
+
+def _shown_whole(name: str, workspace: Workspace, room: int) -> str:
     """Empty if it does not fit or may not be read. Never a part, which a model might write back as the whole."""
     with suppress(HivemindError, OSError):
         if workspace.resolve(name).stat().st_size < room:
             text = workspace.read_text(name)
-            shown = f"\n\n{name} holds:\n```\n{text.rstrip()}\n```"
+            shown = f"\n\n{fenced(name, text)}"
             return shown if len(shown) <= room and "```" not in text else ""
     return ""
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import time
 from contextlib import closing
+from functools import partial
 from typing import Any, Callable, Generator, Iterator, Mapping, Sequence
 
-from hivemind.agent.asking import Asker, Stuck
+from hivemind.agent.asking import Asker, Rescue, Stuck
 from hivemind.agent.briefing import Briefing, brief
 from hivemind.agent.coach import Coach
 from hivemind.agent.context import ROOM, Context
@@ -27,6 +28,7 @@ from hivemind.tools.workspace import Workspace
 Events = Generator[Event, None, None]
 
 _HINT_CHARS = 600  # with the prompt; what is left of a first request of 650 tokens
+_RESCUE_TOKENS = 3000
 _PLANNING = "Plan only: read what you need, change nothing, and answer with a plan."
 
 
@@ -60,12 +62,15 @@ class Agent:
         self._told: set[str] = set()
         self._was_refused = False
 
-    def turn(self, prompt: str, images: Sequence[str] = (), cancel: Cancel | None = None) -> Events:
-        """Ends in `Done` or raises. However it ends, the session is saved and every call in it has a result."""
-        started = time.monotonic()
+    def turn(self, prompt: str, images: Sequence[str] = (), cancel: Cancel | None = None, words: str = "") -> Events:
+        """Ends in `Done` or raises. However it ends, the session is saved and every call in it has a result.
+
+        `words` is the part of the prompt that the user typed, if the rest is attached material.
+        """
+        started, words = time.monotonic(), words or prompt
         try:
-            yield from self._begin(prompt, images)
-            done = yield from self._work(prompt, cancel or Cancel())
+            yield from self._begin(prompt, words, images)
+            done = yield from self._work(words, cancel or Cancel())
             yield from self._news()
             yield done._replace(seconds=time.monotonic() - started)
         finally:
@@ -123,7 +128,7 @@ class Agent:
     def _may_show_files(self) -> bool:
         return self.repairs and not self._hooks.guard("read_file")
 
-    def _begin(self, prompt: str, images: Sequence[str]) -> Iterator[Event]:
+    def _begin(self, prompt: str, words: str, images: Sequence[str]) -> Iterator[Event]:
         if not prompt.strip():
             raise UsageError("The prompt is empty.")
         self._briefing, self._was_refused = self._brief(self.toolbox.workspace), False
@@ -131,7 +136,7 @@ class Agent:
         self.toolbox.history.begin_prompt()
         message = {**user_message(prompt), **({"images": list(images)} if images else {})}
         request = self.request()
-        yield from self.router.consider(prompt, request._replace(messages=[request.messages[0], message]))
+        yield from self.router.consider(words, request._replace(messages=[request.messages[0], message]))
         if not self.session.messages:
             room = _HINT_CHARS - len(prompt) if self._may_show_files else 0
             if hint := file_hint(prompt, self.toolbox.workspace, room):
@@ -164,10 +169,22 @@ class Agent:
     def _ask(self, coach: Coach, cancel: Cancel) -> Generator[Event, None, Done]:
         if not self.repairs:
             return (yield from self.asker.ask_plainly(cancel))
-        done = yield from self.asker.ask(coach.reminder, cancel)
+        if rescued := (yield from self._rescue(coach, cancel)):
+            return rescued
+        done = yield from self.asker.ask(coach.reminder, partial(self._rescue, coach, cancel, is_idle=True), cancel)
         if not done.reply.calls and self._is_coached and (reason := coach.after_talk(done.reply.text)):
-            return (yield from self.asker.insist(reason, cancel)) or done
+            return (yield from self._rescue(coach, cancel)) or (yield from self.asker.insist(reason, cancel)) or done
         return done
+
+    def _rescue(self, coach: Coach, cancel: Cancel, is_idle: bool = False) -> Rescue:
+        """Only early in a conversation: a dictation would cost a long one its cache, and miss what it has learned."""
+        coach.idle += is_idle
+        if not (is_idle or coach.has_stumbled) or not self._is_coached or self.context.used > _RESCUE_TOKENS:
+            return None
+        if words := coach.closing_words:
+            return (yield from self.asker.conclude(words))
+        texts = coach.files_to_dictate()
+        return (yield from self.asker.dictate(texts, coach.accepts, cancel)) if texts else None
 
     def _act(self, reply: Reply, coach: Coach, cancel: Cancel) -> Generator[Event, None, list[ToolFinished]]:
         """The calls are in the saved session already, so after a crash they are known to have been begun."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from posixpath import normpath
 from typing import Sequence
 
 from hivemind.events import ToolFinished
@@ -13,6 +14,7 @@ MAX_REPEATS = 4  # steps in a row that showed nothing new
 MAX_FAILURES = 8  # steps in a row in which every call failed
 
 WRITING_TOOLS = ("write_file", "edit_file")
+_NO_CHANGE = "so nothing changed."
 _NOISE = re.compile(r"\d+[.:]\d+|\d+ ?ms\b|0x[0-9a-f]+")  # times and addresses, which differ from run to run
 
 
@@ -21,8 +23,9 @@ class Progress:
 
     def __init__(self) -> None:
         self.steps = 0
-        self.has_changed_files = False
+        self.changed: list[str] = []  # the path of each write that changed something
         self.has_run_commands = False
+        self.is_broken = False  # by the last write's syntax, or as the last command saw it
         self.last_write: ToolCall | None = None  # unless a command may have changed the file since
         self._writes: set[str] = set()
         self.forget()
@@ -51,8 +54,10 @@ class Progress:
         key = compact([call.name, sorted(call.arguments.items())]).replace(" ", "")  # a loop often drifts in spacing
         if call.name == "run_command":
             self.has_run_commands, self.last_write = self.has_run_commands or result.ok, None
-        if result.ok and call.name in WRITING_TOOLS:
-            self.has_changed_files, self.last_write = True, call
+            self.is_broken = not result.ok
+        if result.ok and call.name in WRITING_TOOLS and not result.text.endswith(_NO_CHANGE):
+            self.changed.append(normpath(call.arguments["path"]))
+            self.last_write, self.is_broken = call, "syntax error" in result.text
             if key in self._writes:
                 return False
             self._writes.add(key)

@@ -22,10 +22,11 @@ class Router:
         """Before the first prompt, the likeliest."""
         return self._session.route or (self._fleet.config.triage.default if self._triage else "interactive")
 
-    def use_route(self, route: str) -> None:
-        if route not in ROUTES:
+    def use_route(self, route: str | None) -> None:
+        """None hands the choice back to triage."""
+        if route and route not in ROUTES:
             raise UsageError(f'There is no route "{route}".{did_you_mean(route, ROUTES)}')
-        self._session.route, self._session.model, self._is_chosen = route, None, True
+        self._session.route, self._session.model, self._is_chosen = route, None, bool(route)
 
     def use_model(self, model: str) -> None:
         """Raises, and changes nothing, if no machine has it."""
@@ -35,7 +36,7 @@ class Router:
     def restart(self) -> None:
         """A new conversation is triaged afresh, unless the user has chosen."""
         if not self._is_chosen:
-            self._session.route = None
+            self.use_route(None)
 
     def consider(self, prompt: str, request: Request) -> Iterator[Notice]:
         session = self._session

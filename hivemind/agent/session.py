@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+from operator import eq
 from typing import Callable, Sequence
 
 from hivemind.agent.history import healed
@@ -30,8 +32,9 @@ class Session:
         self.save()
 
     def rewrite(self, messages: Sequence[Message]) -> None:
-        """Go on with other messages. The present ones are kept in a file of their own."""
-        self._attempt(lambda store: store.keep(self._encode()))
+        """Go on with other messages. The present ones, from the first that differs, are kept in a file."""
+        same = sum(takewhile(bool, map(eq, messages, self._messages)))
+        self._attempt(lambda store: store.keep(self._encode(same)))
         self._set(messages)
         self.save()
 
@@ -64,9 +67,9 @@ class Session:
     def _set(self, messages: Sequence[Message]) -> None:
         self._encoded, self._messages = [], list(messages)
 
-    def _encode(self) -> bytes:
+    def _encode(self, start: int = 0) -> bytes:
         self._encoded += map(encode_message, self._messages[len(self._encoded) :])
-        return encode_session(self.route, self.model, self._encoded)
+        return encode_session(self.route, self.model, self._encoded[start:])
 
     def _attempt(self, action: Callable[[Store], None]) -> bool:
         if self.store is None:

@@ -91,7 +91,7 @@ class Store:
         self._known = {self.path: _signature(self.path)}
 
     def keep(self, data: bytes) -> None:
-        """Keep a conversation as it was before part of it was dropped."""
+        """Keep the part of a conversation that is about to be dropped."""
         _prepare(self.folder)
         write_atomic(_unused(self.folder, "earlier"), data, PRIVATE)
 

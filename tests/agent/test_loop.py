@@ -82,9 +82,10 @@ def test_the_model_can_answer_under_the_schema(user):
 
 
 @pytest.mark.parametrize(
-    ("prompt", "talk"), [("Create out.txt", "Here it is:\n```\nhi\n```"), ("go", "Good idea. Let me write the file.")]
+    ("prompt", "talk"), [("Fix long.txt", "Here it is:\n```\nhi\n```"), ("go", "Good idea. Let me write the file.")]
 )
 def test_talk_where_a_call_is_due_is_followed_up(user, prompt, talk):
+    user.write("long.txt", "too long to write out\n" * 100)
     machine = user.model(talk, WRITTEN, "Done.")
     list(make_agent(user).turn(prompt))
     assert wrote(user) and "format" in machine.chats[1].body
@@ -109,13 +110,6 @@ def test_a_fair_answer_is_not_followed_up(user, prompt, talk):
     machine = user.model(talk)
     list(make_agent(user).turn(prompt))
     assert len(machine.chats) == 1
-
-
-def test_after_an_edit_that_missed_the_model_is_shown_the_file_and_reminded_of_the_task(user):
-    user.write("a.ini", "[web]\nport = 80\n")
-    machine = user.model(call("edit_file", path="a.ini", old_text="port: 1", new_text="port: 2"))
-    list(make_agent(user).turn("Use another port"))
-    assert all(words in machine.chats[1].last for words in ("[web]\nport = 80", "write_file", "Use another port"))
 
 
 def test_an_insertion_is_not_made_twice(user):
@@ -203,6 +197,16 @@ def test_retry_asks_the_last_prompt_again(user):
     list(agent.turn("first"))
     list(agent.turn("second"))
     assert texts(agent.retry()) == "Good." and machine.chats[2].messages == machine.chats[1].messages
+
+
+def test_retry_keeps_what_it_drops_and_no_second_copy_of_the_rest(user):
+    user.model("One.", "Bad.", "Good.")
+    agent = make_agent(user)
+    list(agent.turn("first"))
+    list(agent.turn("second"))
+    list(agent.retry())
+    (kept,) = user.project.glob(".hivemind/earlier_*.json")
+    assert [message["content"] for message in json.loads(kept.read_text())["messages"]] == ["second", "Bad."]
 
 
 def test_material_goes_with_the_next_prompt(user):

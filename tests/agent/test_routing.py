@@ -47,6 +47,20 @@ def test_the_users_choice_keeps_the_conversation_and_outlasts_clearing(user, mac
     assert models_for(agent, machine, "quick")[0] == [LARGE.name]
 
 
+def test_once_the_choice_is_handed_back_each_new_conversation_is_triaged(user, machine):
+    agent = make_agent(user, triage=True)
+    agent.router.use_route("quality")
+    agent.router.use_route(None)
+    list(agent.turn("quick"))
+    agent.clear()
+    assert models_for(agent, machine, "interactive")[0] == [MEDIUM.name]
+
+
+def test_triage_sees_the_users_words_and_not_what_is_attached(user, machine):
+    list(make_agent(user, triage=True).turn("quality, and a log", words="quality"))
+    assert machine.chats[0].model == LARGE.name and machine.chats[0].last == "quality, and a log"
+
+
 def test_a_wrong_choice_changes_nothing(user, machine):
     agent = make_agent(user)
     for choose in (agent.router.use_route, agent.router.use_model):

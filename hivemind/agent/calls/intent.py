@@ -15,8 +15,9 @@ _ACTING = re.compile(
 )
 _SHOWING = re.compile(
     r"\b(?:examples?(?![\w/-]|\.\w)|for instance|e\.g\.|looks? like|like (?:this|so)|such as|would|could|sample"
-    r"|(?:this|following|the) (?:format|form|shape|syntax|structure)\b|hypothetical|illustrat|demonstrat|yourself|if you"
-    r"|you (?:can|may|asked)\b|how (?:a|to|you)\b|(?:show|give) you\b|(?:syntax|usage|template|fixture|this way|was|were):?$"
+    r"|(?:this|following|the) (?:format|form|shape|syntax|structure)\b|hypothetical|illustrat|demonstrat"
+    r"|yourself|if you|you (?:can|may|asked)\b|how (?:a|to|you)\b|(?:show|give) you\b"
+    r"|(?:syntax|usage|template|fixture|this way|was|were):?$"
     r"|(?:contains|holds|says|reads|shows|tells|asks|describes?|sent|wrote|ran|found this|fixture)\b(?:[^.]|\.\w)*:$)"
     r"|(?:^|\. )(?:add|put|paste|copy|save|place) (?:this|these|the following)\b"
 )

@@ -69,7 +69,8 @@ class Workbench(Loop):
         self.agent.warm()
 
     def answer(self, message: Message, words: str) -> Done:
-        return self.show(self._prepared(partial(self.agent.turn, message["content"], message.get("images", ()))))
+        turn = partial(self.agent.turn, message["content"], message.get("images", ()), words=words)
+        return self.show(self._prepared(turn))
 
     def ask_again(self) -> None:
         self.show(self._prepared(self.agent.retry))
@@ -78,10 +79,7 @@ class Workbench(Loop):
         self.show(self.agent.compact())
 
     def choose_route(self, route: str | None) -> None:
-        if route:
-            self.agent.router.use_route(route)
-        else:
-            self.session.route = self.session.model = None
+        self.agent.router.use_route(route)
 
     def choose_model(self, model: str) -> None:
         self.agent.router.use_model(model)
