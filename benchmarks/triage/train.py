@@ -16,8 +16,9 @@ from hivemind.triage.classifier import SCALE, WEIGHTS, classify, key_of, logisti
 from hivemind.triage.features import features
 from hivemind.triage.reading import request_in
 
-PASSES = 8
+PASSES = 6
 RATE = 0.08
+MOST_FEATURES = 32_000  # at 6 bytes each
 
 
 def load():
@@ -30,12 +31,12 @@ def load():
 
 
 def train(rows):
-    """The weights file. A feature that only one prompt has is left out."""
+    """The weights file. A feature that only one prompt has is left out, and so are the weakest."""
     keyed = [{key_of(name): strength for name, strength in row["features"].items()} for row in rows]
     seen = Counter(key for example in keyed for key in example)
-    keys = sorted(key for key, count in seen.items() if count > 1)
     examples = [[pair for pair in example.items() if seen[pair[0]] > 1] for example in keyed]
     low, high = (fit(examples, [ROUTES.index(row["label"]) > level for row in rows]) for level in (0, 1))
+    keys = sorted(sorted(low, key=lambda key: (-abs(low[key]) - abs(high[key]), key))[:MOST_FEATURES])
     weights = [max(-127, min(127, round(head[key] * SCALE))) for key in keys for head in (low, high)]
     return struct.pack(f"<{len(keys)}I{len(weights)}b", *keys, *weights)
 

@@ -19,7 +19,7 @@ _SURE_LEAD = 0.4
 _FOLLOW_UP_WORDS = 12
 
 # A hard prompt on a weak model costs more than the reverse, so a weaker route needs a clear lead.
-_CAUTION = {"quick": 1.0, "interactive": 2.0, "quality": 6.0}
+_CAUTION = {"quick": 1.0, "interactive": 2.0, "quality": 4.0}
 
 
 class Verdict(NamedTuple):

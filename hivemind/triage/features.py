@@ -9,6 +9,7 @@ from hivemind.triage.reading import sentences_in, words_in
 
 # A count turns on one feature for each step that it reaches, so its effect can bend and has a limit.
 _STEPS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 50, 70, 100)
+_LETTERS = 400
 
 
 def features(request: str, has_material: bool) -> dict[str, float]:
@@ -31,6 +32,7 @@ def features(request: str, has_material: bool) -> dict[str, float]:
     return {
         **_sharing(1.0, words),
         **_sharing(0.7, _pairs(words)),
+        **_sharing(1.0, _runs_of_letters(request)),
         **_sharing(0.7, (f"${GROUP_OF.get(word, word)}" for word in closing)),
         **{f"^{' '.join(opening[:size])}": 0.7 for opening in openings for size in (1, 2)},
         **{f"^~{GROUP_OF.get(word)}": 0.7 for opening in openings for word in opening[:1]},
@@ -50,6 +52,12 @@ def _stepped(strength: float, counts: dict[str, int]) -> dict[str, float]:
 
 def _pairs(words: list[str]) -> Iterable[str]:
     return map(" ".join, zip(["", *words], words))
+
+
+def _runs_of_letters(request: str) -> Iterable[str]:
+    """They say something of a word that training never met, and of notation."""
+    text = f" {request[:_LETTERS].lower()}"
+    return (f"*{text[at : at + 4]}" for at in range(len(text) - 3))
 
 
 def _sharing(strength: float, names: Iterable[str]) -> dict[str, float]:
