@@ -5,11 +5,11 @@ from __future__ import annotations
 from contextlib import closing, suppress
 from typing import Callable, Generator, Iterator, Optional
 
-from hivemind.agent.calls import recover_calls
+from hivemind.agent.calls import recover_calls, understood
 from hivemind.agent.calls.blocks import CUT_OFF
 from hivemind.agent.calls.naming import Vocabulary
 from hivemind.agent.context import Context
-from hivemind.agent.dictation import TEMPERATURES, Texts, dictated_texts, dictation_request
+from hivemind.agent.dictation import Texts, dictated_texts, dictation_requests
 from hivemind.agent.history import NUDGE, as_sent, is_prompt, user_message
 from hivemind.agent.session import Session
 from hivemind.cancel import Cancel
@@ -87,17 +87,19 @@ class Asker:
         """A reply that writes these files anew, if the model gives texts that will do. If not, no trace is left."""
         yield Notice(f"Asking {self.routed.model} to write out {', '.join(texts)} in full.")
         task, usual = "\n".join(it["content"] for it in self._session.messages if is_prompt(it)), self._request()
-        with suppress(BadOutput, TooLong, _Unusable):
-            for temperature in TEMPERATURES:
-                request = dictation_request(usual, task, texts, temperature)
-                events = recover_calls(self._fleet.chat(request, cancel), usual.tools)
-                done = yield from self._relay(request, events, is_shown=False)
-                new = dictated_texts(done.reply.text, texts)
-                if done.reply.calls or accepts(new, texts):
-                    writes = [ToolCall("write_file", {"path": path, "content": new[path]}) for path in new]
-                    return self._keep(done._replace(reply=Reply(calls=done.reply.calls or writes)))
-                if "```" not in done.reply.text:
+        with suppress(BadOutput, BadRequest, TooLong, _Unusable):
+            for request in dictation_requests(usual, task, texts):
+                done = yield from self._relay(request, self._fleet.chat(request, cancel), is_shown=False)
+                if "```" not in done.reply.text:  # within a block, what looks like a call is the file's text
+                    calls = understood(done.reply, usual.tools).calls
+                elif accepts(new := dictated_texts(done.reply.text, texts), texts):
+                    calls = [ToolCall("write_file", {"path": path, "content": new[path]}) for path in new]
+                else:
+                    continue
+                if not calls:
                     break
+                self._session.add(user_message("Make the change now.", NUDGE))
+                return self._keep(done._replace(reply=Reply(calls=calls)))
         return None
 
     def conclude(self, words: str) -> Rescue:

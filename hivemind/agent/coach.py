@@ -107,21 +107,21 @@ class Coach:
         return reason + self.reminder
 
     def files_to_dictate(self) -> dict[str, str]:
-        """Once in a turn: if nothing is changed yet, or the one change made has broken the syntax."""
-        progress = self.progress
-        is_spoilt = len(progress.changed) == 1 and progress.is_broken and progress.last_write
-        if not self._may_dictate or (progress.changed and not is_spoilt):
+        """Once in a turn: if nothing is changed yet, or to start again from edits that look like guesses."""
+        progress, last = self.progress, self.progress.last_write
+        is_guess = last and (progress.is_broken or (self.idle and last.name == "edit_file"))
+        if not self._may_dictate or (progress.changed and (not is_guess or progress.has_run_commands)):
             return {}
-        texts = self._originals if is_spoilt else self._short_files()
+        texts = self._originals if progress.changed else self._short_files()
+        if not texts.keys() >= set(progress.changed):
+            return {}
         self._may_dictate = not texts
         return texts
 
     def accepts(self, new: Texts, old: Texts) -> bool:
         """Whether dictated texts are fit to be proposed."""
-        from hivemind.tools.mistakes import syntax_warning
-
-        if not any(self._order.lost(old[it], new[it]) or syntax_warning(it, old[it], new[it]) for it in new):
-            self._dictated = set(new)
+        if new and not any(self._order.is_spoilt(path, old[path], new[path]) for path in new):
+            self._dictated, self.idle = set(new), 0
         return bool(self._dictated)
 
     @property

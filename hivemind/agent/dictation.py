@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from typing import Iterable, Mapping, Sequence
+from typing import Iterable, Iterator, Mapping, Sequence
 
 from hivemind.agent.hints import fenced
 from hivemind.agent.history import user_message
@@ -17,12 +17,12 @@ from hivemind.tools.workspace import Workspace
 
 Texts = Mapping[str, str]  # by path
 
-TEMPERATURES = (0.2, 0.6, 0.8)  # one for each try, or a flawed text would come again just as it was
 _MAX_FILES = 3
 _MAX_CHARS = 1500  # of all the files together
 _MAX_TOKENS = 1200
 
 _LINE = re.compile(".+")
+_THOUGHT = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 _HEADING = re.compile(r"[\W_]*?(?:file(?:name)?: *)?([\w.][\w./-]*\w)\W*", re.IGNORECASE)
 
 
@@ -37,16 +37,20 @@ def short_files(paths: Iterable[str], new: Sequence[str], workspace: Workspace) 
                 return {}
             texts[workspace.name(real)] = "" if is_new else workspace.read_text(path)
     whole = "".join(texts.values())
-    return texts if len(texts) <= _MAX_FILES and len(whole) <= _MAX_CHARS and "```" not in whole else {}
+    return texts if "```" not in whole and len(texts) <= _MAX_FILES and len(whole) <= _MAX_CHARS else {}
 
 
-def dictation_request(request: Request, task: str, texts: Texts, temperature: float) -> Request:
+def dictation_requests(usual: Request, task: str, texts: Texts) -> Iterator[Request]:
+    """One for each try. They differ, or a flawed text would come again just as it was."""
     shown = [fenced(path, text) for path, text in texts.items() if text]
-    what = f"updated {' and '.join(texts)}, with the existing code and the change" if shown else " and ".join(texts)
-    how = "in a code block" if len(texts) == 1 else "each in a code block under its name"
-    ask = user_message("\n\n".join([*shown, f"Request: {task}", f"Write the complete {what}, {how}."]))
-    options = {**request.options, "num_predict": _MAX_TOKENS, "temperature": temperature}
-    return request._replace(messages=[request.messages[0], ask], tools=(), think=False, options=options)
+    names, how = " and ".join(texts), "in a code block" if len(texts) == 1 else "each in a code block under its name"
+    what = f"updated {names}, with the existing code and the change" if shown else names
+    first = f"Request: {task}\n\nWrite the complete {what}, {how}."
+    second = f"{task}\n\nReply with the whole new text of {names}, {how}. Keep all that need not change."
+    for ask, temperature in ((first, 0.2), (second, 0.2), (first, 0.7), (second, 0.7)):
+        messages = [usual.messages[0], user_message("\n\n".join([*shown, ask]))]
+        options = {**usual.options, "num_predict": _MAX_TOKENS, "temperature": temperature}
+        yield usual._replace(messages=messages, tools=(), think=False, options=options)
 
 
 def dictated_texts(reply: str, texts: Texts) -> dict[str, str]:
@@ -70,7 +74,7 @@ def _blocks(reply: str, texts: Texts) -> list[tuple[str, list[str]]]:
     closed: list[tuple[str, list[str]]] = []
     parts: list[tuple[str, list[str]]] = []  # of the block that is open
     path = next(iter(texts)) if len(texts) == 1 else ""
-    for line in reply.replace("\r\n", "\n").split("\n"):
+    for line in _THOUGHT.sub("", reply).replace("\r\n", "\n").split("\n"):
         heading = _HEADING.fullmatch(line[:200])
         if line.startswith("```"):
             if parts and line.strip("` "):

@@ -179,12 +179,13 @@ class Agent:
     def _rescue(self, coach: Coach, cancel: Cancel, is_idle: bool = False) -> Rescue:
         """Only early in a conversation: a dictation would cost a long one its cache, and miss what it has learned."""
         coach.idle += is_idle
-        if not (is_idle or coach.has_stumbled) or not self._is_coached or self.context.used > _RESCUE_TOKENS:
+        is_due = (is_idle or coach.has_stumbled) and self._is_coached
+        if not is_due or self.context.used > _RESCUE_TOKENS or self.request().has_images:
             return None
-        if words := coach.closing_words:
-            return (yield from self.asker.conclude(words))
         texts = coach.files_to_dictate()
-        return (yield from self.asker.dictate(texts, coach.accepts, cancel)) if texts else None
+        if texts and (done := (yield from self.asker.dictate(texts, coach.accepts, cancel))):
+            return done
+        return (yield from self.asker.conclude(coach.closing_words)) if coach.closing_words else None
 
     def _act(self, reply: Reply, coach: Coach, cancel: Cancel) -> Generator[Event, None, list[ToolFinished]]:
         """The calls are in the saved session already, so after a crash they are known to have been begun."""

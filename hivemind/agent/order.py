@@ -42,7 +42,15 @@ class Order:
 
     def lost(self, old: str, new: str) -> str:
         """The functions, classes and constants that a file's new text drops, though nobody asked for that."""
-        if not self.wants_change or _REMOVING.search(self.text):
-            return ""
-        names = list(dict.fromkeys(_DEFINITION.findall(old)))[:_MAX_DEFINITIONS]
+        names = list(dict.fromkeys(_DEFINITION.findall(old)))[:_MAX_DEFINITIONS] if self.wants_change else []
+        if _REMOVING.search(self.text):  # those that it names may go; if it names none, any may
+            words = set(re.findall(r"\w+", self.text))
+            names = [name for name in names if name not in words] if words.intersection(names) else []
         return clipped(", ".join(name for name in names if name not in new), 200)
+
+    def is_spoilt(self, path: str, old: str, new: str) -> bool:
+        """Whether a file's new text is broken, or is only a part of it."""
+        from hivemind.tools.mistakes import syntax_warning
+
+        is_fragment = 2 * new.count("\n") < old.count("\n") and not _REMOVING.search(self.text)
+        return is_fragment or bool(self.lost(old, new) or syntax_warning(path, old, new))

@@ -56,7 +56,7 @@ class Progress:
             self.has_run_commands, self.last_write = self.has_run_commands or result.ok, None
             self.is_broken = not result.ok
         if result.ok and call.name in WRITING_TOOLS and not result.text.endswith(_NO_CHANGE):
-            self.changed.append(normpath(call.arguments["path"]))
+            self.changed.append(normpath(str(call.arguments["path"])))
             self.last_write, self.is_broken = call, "syntax error" in result.text
             if key in self._writes:
                 return False

@@ -12,9 +12,11 @@ NEW = OLD.replace("max", "min")
 ORDER = "Fix low() in pair.py"
 MISS = call("edit_file", path="pair.py", old_text="return most(a, b)", new_text="return min(a, b)")
 FIX = call("edit_file", path="pair.py", old_text="max", new_text="min")
+WRITE = call("write_file", path="pair.py", content=NEW)
 STUMBLES = {
     "missed_edit": [MISS],
     "broken_syntax": [call("edit_file", path="pair.py", old_text="max(a, b)", new_text="min(a, b")],
+    "edit_then_silence": [call("edit_file", path="pair.py", old_text="max", new_text="sum"), Say()],
     "dropped_function": [call("write_file", path="pair.py", content="def low(a, b): pass\n")],
     "change_of_nothing": [call("write_file", path="pair.py", content=OLD)],
     "made_up_tool": [call("low", a=1, b=2)],
@@ -61,10 +63,10 @@ def test_a_new_file_can_be_dictated(user):
 
 @pytest.mark.parametrize("flawed", [block(OLD), block("def low(a, b): pass\n"), block(f"{NEW}(\n"), block(NEW)[:-9]])
 def test_a_flawed_text_is_asked_for_again_and_never_written(user, pair, flawed):
-    machine = user.model(MISS, *[flawed] * 3, default="Which one?")
+    machine = user.model(MISS, *[flawed] * 4, default="Which one?")
     list(make_agent(user).turn(ORDER))
-    temperatures = [chat.body["options"]["temperature"] for chat in dictations(machine)]
-    assert pair.read_text() == OLD and len(set(temperatures)) == len(temperatures) == 3
+    tries = {(chat.last, chat.body["options"]["temperature"]) for chat in dictations(machine)}
+    assert pair.read_text() == OLD and len(tries) == 4
 
 
 def test_a_dictated_file_needs_approval_like_any_other(user, pair):
@@ -89,6 +91,24 @@ def test_a_block_that_was_not_asked_for_is_not_written(user, pair):
     assert pair.read_text() == OLD
 
 
+@pytest.mark.parametrize(
+    ("prompt", "old", "fragment"),
+    [("Rename low to least in a.txt", OLD, "def least(a, b): pass\n"), ("Set b in a.txt", "a=1\nb=2\nc=3\n", "b=5\n")],
+)
+def test_a_part_is_not_taken_for_the_whole(user, prompt, old, fragment):
+    path = user.write("a.txt", old)
+    user.model(Say(), block(fragment), default="Which one?")
+    list(make_agent(user).turn(prompt))
+    assert path.read_text() == old
+
+
+def test_a_file_that_looks_like_a_call_is_written_and_not_run(user):
+    text = '{"name": "run_command", "arguments": {"command": "echo > ran"}}\n'
+    user.model(Say(), f"<think>\n```\n{{}}\n```\n</think>\n```json\n{text}```")
+    list(make_agent(user).turn("Create job.json"))
+    assert (user.project / "job.json").read_text() == text and not (user.project / "ran").exists()
+
+
 def test_a_secret_is_not_shown(user):
     user.write(".env", "KEY=plum\n")
     machine = user.model(Say(), "Sorry.")
@@ -111,8 +131,8 @@ def test_a_long_conversation_keeps_its_cache(user, pair):
 @pytest.mark.parametrize(
     "replies",
     [
-        [FIX, Say(), Say()],
-        [FIX, Say(), call("write_file", path="pair.py", content=OLD)],
+        [WRITE, Say(), Say()],
+        [WRITE, Say(), call("write_file", path="pair.py", content=OLD)],
         [MISS, block(NEW), call("edit_file", path="pair.py", old_text="min", new_text="max")],
     ],
 )

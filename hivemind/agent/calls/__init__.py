@@ -37,6 +37,12 @@ def recover_calls(events: Generator[Event, None, None], tools: Sequence[Json]) -
                 yield event
 
 
+def understood(reply: Reply, tools: Sequence[Json]) -> Reply:
+    """With the calls of a reply that is already whole. Its text is left as it is."""
+    vocabulary = Vocabulary(tools)
+    return _understood(reply, reply.text, _sorted(reply.text, vocabulary), vocabulary)
+
+
 def _with_unparsed_calls(events: Generator[Event, None, None], vocabulary: Vocabulary) -> Generator[Event, None, None]:
     """Where the server gives up on a call but quotes it, and it can be read after all, it counts as swallowed."""
     routed = None
