@@ -17,9 +17,12 @@ from pathlib import Path
 from typing import Callable
 
 from gateway_speed import compare_gateways
+from mcp_speed import compare_mcp_servers
 from opening import compare_first_tokens, compare_launches
 from peers import CHECKOUT, Peers
 from routing import compare_batches, compare_troubles
+from sizes import compare_sizes
+from tools_speed import compare_tools
 
 
 def main() -> None:
@@ -32,6 +35,9 @@ def main() -> None:
         "troubles": lambda: compare_troubles(peers),
         "batch": lambda: compare_batches(peers),
         "gateway": lambda: compare_gateways(peers),
+        "mcp": lambda: compare_mcp_servers(peers),
+        "tools": compare_tools,
+        "sizes": compare_sizes,
         "first-token": lambda: compare_first_tokens(peers, args.ollama_port, args.model),
         "tasks": lambda: compare_tasks(peers, args.ollama_port, args.model),
     }

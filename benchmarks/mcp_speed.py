@@ -1,72 +1,50 @@
-"""From launch to the reply to `tools/list`, and the peak memory by then, beside two other servers. Linux only.
-
-    python benchmarks/mcp_speed.py --peers FOLDER [--runs 9]
-
-The peers are installed into FOLDER with pip and npm, once. The servers take turns; the figures are medians.
-"""
+"""From launch to the reply to `tools/list`, and the peak memory by then, beside two other MCP servers."""
 
 from __future__ import annotations
 
-import argparse
 import json
-import re
 import subprocess
-import sys
+import tempfile
 import time
-from pathlib import Path
 from statistics import median
+from typing import Any, Sequence
 
-CHECKOUT = Path(__file__).resolve().parent.parent
-FILESYSTEM = "@modelcontextprotocol/server-filesystem"
+from opening import peak_mebibytes
+from peers import CHECKOUT, Peers
+
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "benchmark", "version": "1"}}
 
 
-def servers(peers):
-    """Both Python servers run on the same interpreter."""
-    python, script = peers / "venv/bin/python", peers / "node_modules" / FILESYSTEM / "dist/index.js"
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", peers / "venv"], check=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", "mcp>=2,<3"], check=True)
-    if not script.exists():
-        subprocess.run(["npm", "install", "--silent", "--prefix", peers, FILESYSTEM], check=True)
-    return {
-        "hivemind": [python, CHECKOUT / "hivemind_mcp.py", "--root", peers],
-        "Python SDK 2, one tool": [python, CHECKOUT / "tests/support/mcp_sdk.py"],
-        "server-filesystem": ["node", script, peers],
-    }
+def compare_mcp_servers(peers: Peers, rounds: int = 9) -> None:
+    with tempfile.TemporaryDirectory() as root:
+        commands = {
+            "hivemind-mcp": [peers.program("python"), str(CHECKOUT / "hivemind_mcp.py"), "--root", root],
+            "Python SDK 2, one tool": [peers.python_with("mcp"), str(CHECKOUT / "tests/support/mcp_sdk.py")],
+            "server-filesystem": [peers.program("node"), peers.program("mcp-server-filesystem"), root],
+        }
+        turns = [[_launch(command) for command in commands.values()] for _ in range(rounds + 1)][1:]
+    print(f"\nAn MCP server's launch to its list of tools (median of {rounds})")
+    for name, launches in zip(commands, zip(*turns)):
+        seconds, memory = map(median, zip(*launches))
+        print(f"{name:24} {seconds * 1000:7.1f} ms {memory:6.1f} MiB")
 
 
-def launch(command):
-    """Milliseconds and MiB."""
-    start = time.perf_counter()
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "bufsize": 0}
-    with subprocess.Popen(command, **pipes) as server, open(server.stdout.fileno(), "rb", closefd=False) as replies:
+def exchange(server: Any, method: str, **params: object) -> Any:
+    _send(server, id=1, method=method, params=params)
+    return json.loads(server.stdout.readline())["result"]
 
-        def send(**fields):
-            server.stdin.write(json.dumps({"jsonrpc": "2.0", **fields}).encode() + b"\n")
 
-        send(id=1, method="initialize", params=HELLO)
-        replies.readline()
-        send(method="notifications/initialized")
-        send(id=2, method="tools/list")
-        assert json.loads(replies.readline())["result"]["tools"]
-        taken = time.perf_counter() - start
-        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())
+def _send(server: Any, **fields: object) -> None:
+    server.stdin.write(json.dumps({"jsonrpc": "2.0", **fields}).encode() + b"\n")
+    server.stdin.flush()
+
+
+def _launch(command: Sequence[str]) -> tuple[float, float]:
+    started, pipe, quiet = time.perf_counter(), subprocess.PIPE, subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=quiet, env={}, start_new_session=True) as server:
+        exchange(server, "initialize", **HELLO)
+        _send(server, method="notifications/initialized")
+        assert exchange(server, "tools/list")["tools"]
+        figures = time.perf_counter() - started, peak_mebibytes(server.pid)
         server.kill()
-    return taken * 1000, int(peak[1]) / 1024
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
-    parser.add_argument("--peers", type=Path, required=True)
-    parser.add_argument("--runs", type=int, default=9)
-    args = parser.parse_args()
-    commands = servers(args.peers.resolve())
-    rounds = [[launch(command) for command in commands.values()] for _ in range(args.runs + 1)][1:]
-    figures = [tuple(map(median, zip(*launches))) for launches in zip(*rounds)]
-    for name, (taken, peak) in zip(commands, figures):
-        print(f"{name:24} {taken:7.1f} ms {taken / figures[0][0]:5.1f}x {peak:6.1f} MiB {peak / figures[0][1]:4.1f}x")
-
-
-if __name__ == "__main__":
-    main()
+    return figures

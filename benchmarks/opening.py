@@ -56,7 +56,7 @@ class Recorder:
                         sys.exit(f"{command} ended without sending the task.")
                     time.sleep(0.02)
                 at, body = self._arrivals.get()
-                return Arrival(at - started, _largest_peak(process.pid), body)
+                return Arrival(at - started, peak_mebibytes(process.pid), body)
             finally:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
@@ -133,7 +133,8 @@ def _opening_tokens(body: Any) -> int:
     return (sum(map(len, texts)) + len(tools) - len(TASK)) // 4
 
 
-def _largest_peak(session: int) -> float:
+def peak_mebibytes(session: int) -> float:
+    """Of the largest process in the session."""
     peaks = []
     for status in Path("/proc").glob("[0-9]*/status"):
         with suppress(OSError):

@@ -18,9 +18,14 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 PYTHON_PACKAGES = {
     "llm": ["llm==0.36", "llm-ollama==0.19.1"],
     "aider": ["aider-chat==0.86.2"],
+    "mcp": ["mcp>=2,<3"],
     "litellm": ["litellm[proxy]==1.108.22"],
 }
-NODE_PACKAGES = {"pi": "@earendil-works/pi-coding-agent@1.11.0", "opencode": "opencode-ai@1.19.5"}
+NODE_PACKAGES = {
+    "pi": "@earendil-works/pi-coding-agent@1.11.0",
+    "opencode": "opencode-ai@1.19.5",
+    "mcp-server-filesystem": "@modelcontextprotocol/server-filesystem@2026.8.31",
+}
 CONDA_PACKAGES = {"node": "nodejs=22", "ollama": "ollama=0.24.0=cpu*"}
 
 
@@ -51,6 +56,9 @@ class Peers:
             self._install(name, folder)
             (folder / "installed").touch()
         return str(program)
+
+    def python_with(self, package: str) -> str:
+        return str(Path(self.program(package)).with_name("python"))
 
     def agent(self, name: str, url: str, model: str, home: Path) -> Agent:
         """Writes its settings into `home`."""

@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from functools import partial
+from statistics import median
 from typing import Any, Callable, Sequence
 
 from peers import CHECKOUT, Peers
@@ -17,7 +18,8 @@ from servers import HEADERS, Server, fleet_variables, simulated_machine, start_g
 TOKENS = 60
 ANSWER = " ".join(f"w{number}" for number in range(TOKENS))
 SPEED, LOAD_SECONDS = 20, 8
-UNEVEN_SPEEDS, BATCH_PROMPTS = (100, 50, 25), 42
+UNEVEN_SPEEDS = (100, 50, 25)
+BATCH_SIZES = (42, 24)  # the first divides exactly among those machines, and the second does not
 
 ROUTERS = ("hm", "hm --serve", "LiteLLM", "HAProxy")
 TROUBLES = ("none", "asleep", "stalled", "cold", "dying")
@@ -38,11 +40,11 @@ def compare_troubles(peers: Peers) -> None:
 
 
 def compare_batches(peers: Peers, rounds: int = 3) -> None:
-    ideal = BATCH_PROMPTS * TOKENS / sum(UNEVEN_SPEEDS)
-    print(f"\n{BATCH_PROMPTS} prompts on machines of {UNEVEN_SPEEDS} tokens/s, against the ideal of {ideal:.1f} s")
+    print(f"\nA batch on machines of {UNEVEN_SPEEDS} tokens/s, as a ratio to the ideal (median of {rounds})")
+    print(f"{'':12}" + "".join(f"{size:6} prompts" for size in BATCH_SIZES))
     for router in ("hm --batch", "LiteLLM", "HAProxy"):
-        ratios = sorted(_batch_seconds(peers, router) / ideal for _ in range(rounds))
-        print(f"{router:12}" + "".join(f"{ratio:7.2f}" for ratio in ratios), flush=True)
+        ratios = [median(_batch_ratio(peers, router, size) for _ in range(rounds)) for size in BATCH_SIZES]
+        print(f"{router:12}" + "".join(f"{ratio:14.2f}" for ratio in ratios), flush=True)
 
 
 def _trial(peers: Peers, router: str, trouble: str, victim: int) -> list[tuple[float, bool]]:
@@ -71,19 +73,19 @@ def _strike(machine: Any, trouble: str) -> None:
         machine.default = Say(ANSWER, words=TOKENS // 2)
 
 
-def _batch_seconds(peers: Peers, router: str) -> float:
+def _batch_ratio(peers: Peers, router: str, size: int) -> float:
     with ExitStack() as stack:
         ports = [simulated_machine(stack, default=ANSWER, speed=speed).port for speed in UNEVEN_SPEEDS]
         if router == "hm --batch":
             variables, started = fleet_variables(stack, ports), time.monotonic()
-            rows = _hm(peers, variables, "--batch", "-", prompts="hello\n" * BATCH_PROMPTS).splitlines()
+            rows = _hm(peers, variables, "--batch", "-", prompts="hello\n" * size).splitlines()
             answers = [json.loads(row).get("answer") for row in rows]
         else:
             ask, started = _asker(stack, peers, router, ports), time.monotonic()
             with ThreadPoolExecutor(len(ports)) as pool:  # one a machine, at which both do best
-                answers = list(pool.map(lambda _: ask(), range(BATCH_PROMPTS)))
-        assert answers == [ANSWER] * BATCH_PROMPTS
-        return time.monotonic() - started
+                answers = list(pool.map(lambda _: ask(), range(size)))
+        assert answers == [ANSWER] * size
+        return (time.monotonic() - started) / (size * TOKENS / sum(UNEVEN_SPEEDS))
 
 
 def _asker(stack: ExitStack, peers: Peers, router: str, ports: Sequence[int]) -> Callable[[], str]:

@@ -1,13 +1,10 @@
 """The tools beside grep, find and a bare shell, on a generated tree.
 
-    python benchmarks/tools_speed.py [--files 50000] [--runs 7]
-
 The two sides of a row take turns, and the ratio is that of their medians. No row's pattern can stop the work early.
 """
 
 from __future__ import annotations
 
-import argparse
 import os
 import subprocess
 import sys
@@ -16,10 +13,12 @@ import time
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Callable
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from hivemind.config import Commands
+from hivemind.events import ToolFinished
 from hivemind.request import ToolCall
 from hivemind.tools.approval import unattended
 from hivemind.tools.toolbox import Toolbox
@@ -40,7 +39,7 @@ SEARCHES = ("rare_word", r"\w+_word\(", "(?i)RARE_WORD", "rare_word|other_word")
 GLOBS = {"**/*.toml": ("-name", "*.toml"), "**/unit_4999*": ("-name", "unit_4999*")}
 
 
-def grow(root, files):
+def grow(root: Path, files: int) -> None:
     """Modules of about 1.3 kB, 50 to a folder, two levels down."""
     for n in range(files):
         path = root / f"area_{n // 2000}" / f"package_{n // 50}" / f"unit_{n}.py"
@@ -51,15 +50,15 @@ def grow(root, files):
     (root / ".gitignore").write_text("\n".join(IGNORED))
 
 
-def commit(root):
+def commit(root: Path) -> None:
     """With an ignored file about, git is asked which of those it tracks."""
     (root / "debug.log").touch()
     for command in (["init", "-q"], ["add", "-A"]):
         subprocess.run(["git", *command], cwd=root, check=True)
 
 
-def compare(label, ours, theirs, runs):
-    times = [[], []]
+def compare(label: str, ours: Callable[[], object], theirs: Callable[[], object], runs: int) -> None:
+    times: list[list[float]] = [[], []]
     for _ in range(runs + 1):
         for work, taken in zip((ours, theirs), times):
             start = time.perf_counter()
@@ -69,12 +68,13 @@ def compare(label, ours, theirs, runs):
     print(f"{label:48} {one:8.1f} ms {other:8.1f} ms {one / other:6.2f}x", flush=True)
 
 
-def use(toolbox, tool, expected, **arguments):
+def use(toolbox: Toolbox, tool: str, expected: str, **arguments: str) -> None:
     *_, result = toolbox.run(ToolCall(tool, arguments), unattended("benchmark"))
+    assert isinstance(result, ToolFinished)
     assert result.ok and expected in result.text and "only the first" not in result.text, result.text
 
 
-def measure(root, runs):
+def measure(root: Path, runs: int) -> None:
     toolbox = Toolbox(root, Commands())
     run = partial(subprocess.run, cwd=root, capture_output=True, check=True)
     for pattern in SEARCHES:
@@ -89,24 +89,16 @@ def measure(root, runs):
         )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
-    parser.add_argument("--files", type=int, default=50_000, help="at least 5000")
-    parser.add_argument("--runs", type=int, default=7)
-    args = parser.parse_args()
+def compare_tools(files: int = 50_000, runs: int = 7) -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["HIVEMIND_HOME"] = f"{folder}/home"
         root = Path(folder, "project")
-        grow(root, args.files)
-        print(f"{args.files} files in a plain folder")
-        measure(root, args.runs)
+        grow(root, files)
+        print(f"\n{files:,} files in a plain folder")
+        measure(root, runs)
         commit(root)
         print("The same in a git repository")
-        measure(root, args.runs)
-        confined, free = (Toolbox(root, Commands(), sandbox) for sandbox in (True, False))
-        sides = (partial(use, toolbox, "run_command", "status 0", command="true") for toolbox in (confined, free))
-        compare(f"run_command, {confined.shell.sandbox and confined.shell.sandbox.name} / unconfined", *sides, 50)
-
-
-if __name__ == "__main__":
-    main()
+        measure(root, runs)
+        toolboxes = (Toolbox(root, Commands(), sandbox) for sandbox in (True, False))
+        confined, free = (partial(use, toolbox, "run_command", "status 0", command="true") for toolbox in toolboxes)
+        compare("run_command, confined / unconfined", confined, free, 50)

@@ -20,6 +20,6 @@ rows = sorted(unsure, key=lambda row: key_of(row["prompt"]))[: int(count)]
 votes = [ask_model(backend, model, 2048, request_in(row["prompt"])[0], Cancel()) for row in rows]
 voted = [(row["label"], row["odds"], vote) for row, vote in zip(rows, votes) if vote]
 share("answered", [bool(vote) for vote in votes])
-share("right, model alone", [max(vote, key=vote.get) == label for label, _, vote in voted])
+share("right, model alone", [max(vote, key=vote.__getitem__) == label for label, _, vote in voted])
 for say in (0, 0.5, 1, 2, 4):
     share(f"right, with a say of {say}", [choose(odds, vote, say) == label for label, odds, vote in voted])

@@ -1,5 +1,7 @@
 """Rebuild the triage weights from the labelled prompts, or cross-validate: train.py [--validate]"""
 
+from __future__ import annotations
+
 import argparse
 import json
 import math
@@ -7,21 +9,24 @@ import struct
 import sys
 from collections import Counter
 from pathlib import Path
+from typing import Iterator, List, Tuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-from hivemind.request import ROUTES
+from hivemind.request import ROUTES, Json
 from hivemind.triage import choose, is_unsure
 from hivemind.triage.classifier import SCALE, WEIGHTS, classify, key_of, logistic
 from hivemind.triage.features import features
 from hivemind.triage.reading import request_in
+
+Example = List[Tuple[int, float]]  # each feature's key and strength
 
 PASSES = 6
 RATE = 0.08
 MOST_FEATURES = 32_000  # at 6 bytes each
 
 
-def load():
+def load() -> list[Json]:
     """Each row gains its file and its features. The order is mixed, but the same everywhere."""
     rows = []
     for file in sorted(Path(__file__).with_name("prompts").glob("*.jsonl")):
@@ -30,7 +35,7 @@ def load():
     return sorted(rows, key=lambda row: key_of(row["prompt"]))
 
 
-def train(rows):
+def train(rows: list[Json]) -> bytes:
     """The weights file. A feature that only one prompt has is left out, and so are the weakest."""
     keyed = [{key_of(name): strength for name, strength in row["features"].items()} for row in rows]
     seen = Counter(key for example in keyed for key in example)
@@ -41,7 +46,7 @@ def train(rows):
     return struct.pack(f"<{len(keys)}I{len(weights)}b", *keys, *weights)
 
 
-def fit(examples, answers):
+def fit(examples: list[Example], answers: list[bool]) -> dict[int, float]:
     """Logistic regression by gradient descent. `fsum`, because `sum` rounds differently from Python 3.12 on."""
     pace = paces(examples, answers)
     weights = dict.fromkeys(pace, 0.0)
@@ -54,9 +59,10 @@ def fit(examples, answers):
     return weights
 
 
-def paces(examples, answers):
+def paces(examples: list[Example], answers: list[bool]) -> dict[int, float]:
     """Naive Bayes weighting: a feature learns faster the more one-sided it is."""
-    no, yes = counts = Counter(), Counter()
+    counts: list[Counter[int]] = [Counter(), Counter()]
+    no, yes = counts
     for example, answer in zip(examples, answers):
         counts[answer].update(key for key, _ in example)
     keys = no.keys() | yes.keys()
@@ -64,18 +70,18 @@ def paces(examples, answers):
     return {key: (0.2 + math.sqrt(abs(math.log(balance * (yes[key] + 1) / (no[key] + 1))))) ** 2 for key in keys}
 
 
-def held_out(rows):
+def held_out(rows: list[Json]) -> Iterator[Json]:
     """Each row, with the odds from weights that were trained without its file."""
     for file in sorted({row["file"] for row in rows}):
         table = train([row for row in rows if row["file"] != file])
         yield from (dict(row, odds=classify(row["features"], table)) for row in rows if row["file"] == file)
 
 
-def share(name, hits):
+def share(name: str, hits: list[bool]) -> None:
     print(f"{name}: {sum(hits)} of {len(hits)} ({sum(hits) / len(hits):.1%})")
 
 
-def validate(rows):
+def validate(rows: list[Json]) -> None:
     rows = [dict(row, route=choose(row["odds"])) for row in held_out(rows)]
     confusion = Counter((row["label"], row["route"]) for row in rows)
     print(f"{'label / chosen':16}", *(f"{route:>12}" for route in ROUTES))
