@@ -83,7 +83,7 @@ class Asker:
                 return self._keep(done)
         return None
 
-    def dictate(self, texts: Texts, accepts: Callable[[Texts, Texts], bool], cancel: Cancel) -> Rescue:
+    def dictate(self, texts: Texts, to_write: Callable[[Texts, Texts], Texts], cancel: Cancel) -> Rescue:
         """A reply that writes these files anew, if the model gives texts that will do. If not, no trace is left."""
         yield Notice(f"Asking {self.routed.model} to write out {', '.join(texts)} in full.")
         task, usual = "\n".join(it["content"] for it in self._session.messages if is_prompt(it)), self._request()
@@ -92,7 +92,7 @@ class Asker:
                 done = yield from self._relay(request, self._fleet.chat(request, cancel), is_shown=False)
                 if "```" not in done.reply.text:  # within a block, what looks like a call is the file's text
                     calls = understood(done.reply, usual.tools).calls
-                elif accepts(new := dictated_texts(done.reply.text, texts), texts):
+                elif new := to_write(dictated_texts(done.reply.text, texts), texts):
                     calls = [ToolCall("write_file", {"path": path, "content": new[path]}) for path in new]
                 else:
                     continue

@@ -118,11 +118,12 @@ class Coach:
         self._may_dictate = not texts
         return texts
 
-    def accepts(self, new: Texts, old: Texts) -> bool:
-        """Whether dictated texts are fit to be proposed."""
-        if new and not any(self._order.is_spoilt(path, old[path], new[path]) for path in new):
-            self._dictated, self.idle = set(new), 0
-        return bool(self._dictated)
+    def to_write(self, new: Texts, old: Texts) -> Texts:
+        """Nothing, unless the dictated texts are fit to be proposed. A test that a guess has changed is put back."""
+        if not new or any(self._order.is_spoilt(path, old[path], new[path]) for path in new):
+            return {}
+        self._dictated, self.idle = set(new), 0
+        return {**{path: old[path] for path in self.progress.changed if is_test(path) and old[path]}, **new}
 
     @property
     def _seems_done(self) -> bool:

@@ -183,7 +183,7 @@ class Agent:
         if not is_due or self.context.used > _RESCUE_TOKENS or self.request().has_images:
             return None
         texts = coach.files_to_dictate()
-        if texts and (done := (yield from self.asker.dictate(texts, coach.accepts, cancel))):
+        if texts and (done := (yield from self.asker.dictate(texts, coach.to_write, cancel))):
             return done
         return (yield from self.asker.conclude(coach.closing_words)) if coach.closing_words else None
 

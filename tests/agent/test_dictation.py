@@ -55,6 +55,15 @@ def test_the_file_need_not_be_named_nor_the_order_be_blunt(user, pair, prompt):
     assert pair.read_text() == NEW
 
 
+def test_a_test_that_was_bent_to_fit_is_put_back(user, pair):
+    test = user.write("test_pair.py", "assert low(1, 2) == 1\n")
+    user.model(
+        call("edit_file", path="test_pair.py", old_text="== 1", new_text="== 2"), Say(), f"pair.py\n{block(NEW)}"
+    )
+    list(make_agent(user).turn("test_pair.py fails"))
+    assert pair.read_text() == NEW and test.read_text().endswith("== 1\n")
+
+
 def test_a_new_file_can_be_dictated(user):
     user.model(Say(), block(NEW))
     list(make_agent(user).turn("Create a file pair.py that wraps math.floor"))
