@@ -102,11 +102,6 @@ class Asker:
                 return self._keep(done._replace(reply=Reply(calls=calls)))
         return None
 
-    def conclude(self, words: str) -> Rescue:
-        """End the turn for a model that cannot."""
-        yield Text(words)
-        return self._keep(Done(Reply(words), self.routed, 0))
-
     def _try(self, cancel: Cancel, under_schema: bool) -> Generator[Event, None, Done]:
         try:
             try:

@@ -49,12 +49,12 @@ class Coach:
         return "" if self.progress.changed else f"\nThe task: {clipped(self._order.text, _REMINDER_CHARS)}"
 
     @property
-    def closing_words(self) -> str:
-        """For a model that has made its change and cannot find the way out. To press it would only spoil the work."""
+    def floundering(self) -> str:
+        """Why to stop a model that has made a change and cannot find the way out: pressing it would spoil the work."""
         if not self._seems_done or self.idle < _MAX_IDLE:
             return ""
         changed = ", ".join(dict.fromkeys(self.progress.changed))
-        return f"Changed {changed}. The model then had nothing new to do or say, so check that this is all."
+        return f"the model changed {changed}, but never said that this is all, so check it"
 
     def objection(self, call: ToolCall) -> str:
         """Why this call would do damage that the model cannot mean, if it would."""

@@ -185,7 +185,9 @@ class Agent:
         texts = coach.files_to_dictate()
         if texts and (done := (yield from self.asker.dictate(texts, coach.to_write, cancel))):
             return done
-        return (yield from self.asker.conclude(coach.closing_words)) if coach.closing_words else None
+        if coach.floundering:
+            raise Stuck(coach.floundering)
+        return None
 
     def _act(self, reply: Reply, coach: Coach, cancel: Cancel) -> Generator[Event, None, list[ToolFinished]]:
         """The calls are in the saved session already, so after a crash they are known to have been begun."""

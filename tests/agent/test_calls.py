@@ -228,6 +228,13 @@ def test_names_and_types_are_mapped_onto_the_tools(name, arguments, meant):
     assert understood("", calls=[ToolCall(name, arguments)]).calls == [meant]
 
 
+def test_native_calls_lose_neither_an_argument_nor_a_repeat():
+    tool = {"type": "function", "function": {"name": "roll", "parameters": {"type": "object"}}}
+    calls = [ToolCall("roll", {"input": {"sides": 6}, "label": "007"})] * 2
+    (done,) = recover_calls((event for event in [Done(Reply(calls=calls), Routed("", "", ""), 0)]), [tool])
+    assert done.reply.calls == calls
+
+
 def test_any_clients_tools_can_be_mapped_onto():
     properties = {"days": {"type": "array"}, "metric": {"type": "boolean"}, "note": {"type": ["string", "null"]}}
     tools = [{"function": {"name": "getWeather", "parameters": {"properties": properties}}}, {"function": 3}, {}]

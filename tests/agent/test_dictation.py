@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hivemind.agent.asking import Stuck
 from hivemind.agent.dictation import dictated_texts
 from hivemind.tools.approval import Approval
 from support.agents import is_well_formed, make_agent, texts
@@ -147,7 +148,8 @@ def test_a_long_conversation_keeps_its_cache(user, pair):
 )
 def test_a_model_that_flounders_after_its_change_is_stopped_before_it_spoils_it(user, pair, replies):
     machine = user.model(*replies)
-    assert texts(make_agent(user).turn(ORDER)).startswith("Changed pair.py.")
+    with pytest.raises(Stuck, match=r"changed pair\.py, but never said"):
+        texts(make_agent(user).turn(ORDER))
     assert pair.read_text() == NEW and len(machine.chats) == 3
 
 

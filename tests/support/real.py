@@ -25,7 +25,7 @@ from support.user import eventually
 CACHE = Path(os.environ.get("HIVEMIND_TEST_CACHE") or Path.home() / ".cache" / "hivemind-tests") / "real-ollama"
 
 # The same answer each time, a short one, and one thread: several would spin while other tests have the processors.
-STEADY = {"temperature": 0, "num_predict": 64, "num_thread": 1}
+STEADY = {"top_k": 1, "num_predict": 64, "num_thread": 1}
 
 
 @dataclass

@@ -63,9 +63,9 @@ def _understood(reply: Reply, talk: str, written: Sorter, vocabulary: Vocabulary
     else:
         if not written.calls and not written.fault and reply.raw.strip() not in ("", reply.text.strip()):
             written = _sorted(reply.raw, vocabulary)
-        calls, fault = written.calls, written.fault
-    once_each = [call for call, _ in groupby(map(vocabulary.fit, calls))]
-    return reply._replace(text=talk, calls=once_each, fault=fault)
+        # In text, a model often shows a call and then makes it.
+        calls, fault = [call for call, _ in groupby(map(vocabulary.fit, written.calls))], written.fault
+    return reply._replace(text=talk, calls=list(map(vocabulary.fit, calls)), fault=fault)
 
 
 def _sorted(text: str, vocabulary: Vocabulary) -> Sorter:

@@ -60,7 +60,8 @@ class Vocabulary:
             return call
         properties, given = self.properties(tool), call.arguments
         for key in _ENVELOPES:
-            if key in given and key not in properties and isinstance(given[key], dict):
+            is_alone = given.keys() <= {key, "name", "type", "required"}  # or unwrapping would lose an argument
+            if properties and key not in properties and is_alone and isinstance(given.get(key), dict):
                 given = given[key]
         fitted = {}
         for key, value in given.items():
