@@ -58,10 +58,8 @@ class Workbench(Loop):
     def start(self) -> None:
         if not self.args.one_shot:
             say(f"hmc {__version__} in {self.root.name or self.root}. /help lists the commands. Ctrl-D leaves.", "dim")
-        if self.args.no_sandbox:
-            say("--no-sandbox: commands run unconfined, and can change whatever you can.", "yellow")
-        elif sandbox_name() is None:
-            say(describe_sandbox(), "yellow")
+        if self.args.no_sandbox or sandbox_name() is None:
+            say(describe_sandbox(self.args.no_sandbox), "yellow")
         offer_latest(self)
 
     def warm(self) -> None:
