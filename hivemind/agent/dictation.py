@@ -11,6 +11,7 @@ from typing import Iterable, Iterator, Mapping, Sequence
 
 from hivemind.agent.hints import fenced
 from hivemind.agent.history import user_message
+from hivemind.agent.patterns import regex
 from hivemind.errors import HivemindError
 from hivemind.request import Request
 from hivemind.tools.workspace import Workspace
@@ -21,9 +22,9 @@ _MAX_FILES = 3
 _MAX_CHARS = 1500  # of all the files together
 _MAX_TOKENS = 1200
 
-_LINE = re.compile(".+")
-_THOUGHT = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
-_HEADING = re.compile(r"[\W_]*?(?:file(?:name)?: *)?([\w.][\w./-]*\w)\W*", re.IGNORECASE)
+_LINE = regex(".+")
+_THOUGHT = regex(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+_HEADING = regex(r"[\W_]*?(?:file(?:name)?: *)?([\w.][\w./-]*\w)\W*", re.IGNORECASE)
 
 
 def short_files(paths: Iterable[str], new: Sequence[str], workspace: Workspace) -> dict[str, str]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from posixpath import normpath
 from typing import Sequence
 
+from hivemind.agent.patterns import regex
 from hivemind.events import ToolFinished
 from hivemind.request import ToolCall, compact
 
@@ -15,7 +15,7 @@ MAX_FAILURES = 8  # steps in a row in which every call failed
 
 WRITING_TOOLS = ("write_file", "edit_file")
 _NO_CHANGE = "so nothing changed."
-_NOISE = re.compile(r"\d+[.:]\d+|\d+ ?ms\b|0x[0-9a-f]+")  # times and addresses, which differ from run to run
+_NOISE = regex(r"\d+[.:]\d+|\d+ ?ms\b|0x[0-9a-f]+")  # times and addresses, which differ from run to run
 
 
 class Progress:

@@ -6,15 +6,16 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from hivemind.agent.patterns import regex
 from hivemind.errors import HivemindError, UsageError, did_you_mean
 from hivemind.storage import home
 from hivemind.tools.workspace import Workspace
 
 PROJECT_FOLDERS = (".agents/skills", ".claude/skills", ".hivemind/skills")
 
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)", re.DOTALL)
-_FIELD = re.compile(r"^(\w+):[ \t]*(?:[>|][-+]?[ \t]*$)?(.*(?:\n(?:[ \t].*)?$)*)", re.MULTILINE)
-_NAME = re.compile(r"[\w.:-]{1,64}")
+_FRONT_MATTER = regex(r"\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)", re.DOTALL)
+_FIELD = regex(r"^(\w+):[ \t]*(?:[>|][-+]?[ \t]*$)?(.*(?:\n(?:[ \t].*)?$)*)", re.MULTILINE)
+_NAME = regex(r"[\w.:-]{1,64}")
 
 
 class Skill(NamedTuple):

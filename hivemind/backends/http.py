@@ -98,7 +98,15 @@ class Server:
 def _connection_to(address: Address) -> http.client.HTTPConnection:
     if address.tls:
         return http.client.HTTPSConnection(address.host, address.port, timeout=CONNECT_SECONDS, context=_tls_context())
-    return http.client.HTTPConnection(address.host, address.port, timeout=CONNECT_SECONDS)
+    return _PlainConnection(address.host, address.port)
+
+
+class _PlainConnection(http.client.HTTPConnection):
+    def connect(self) -> None:
+        # Given as text, even 127.0.0.1 would load the tables for international names, at every launch.
+        host: Any = self.host.encode() if self.host.isascii() else self.host
+        self.sock = socket.create_connection((host, self.port), CONNECT_SECONDS)
+        self.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
 # Making one reads every root certificate, which takes longer than a probe.

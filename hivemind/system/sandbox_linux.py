@@ -11,7 +11,6 @@ import os
 import struct
 import sys
 import weakref
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from glob import glob
 from typing import Callable, Sequence, TypeVar
@@ -58,6 +57,8 @@ class Landlock:
             self._allow(path, writes & (~_MAKE_DEVICE if os.path.isdir(path) else _WRITE_FILE | _TRUNCATE))
 
     def start(self, command: Sequence[str], popen: Callable[[Sequence[str]], Started]) -> Started:
+        from concurrent.futures import ThreadPoolExecutor
+
         def confined() -> Started:
             _call(_libc.prctl, _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
             _call(_libc.syscall, _RESTRICT_SELF, self._ruleset, 0)

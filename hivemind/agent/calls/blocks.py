@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple, Sequence
 
 from hivemind.agent.calls.literals import Cursor, Unreadable
 from hivemind.agent.calls.naming import Vocabulary
 from hivemind.agent.calls.syntaxes import CLOSER, MARKED, OPENER, SYNTAXES, read_json
+from hivemind.agent.patterns import regex
 from hivemind.request import ToolCall
 
 CUT_OFF = "was cut off before its end"
@@ -16,21 +16,19 @@ MALFORMED = "was not valid JSON"
 # How sure the form alone makes it that a call is meant.
 CODE, PLAIN, TAGGED = range(3)
 
-FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})[ \t]*([\w-]*)")
+FENCE = regex(r"[ \t]*(`{3,}|~{3,})[ \t]*([\w-]*)")
 _FENCE_FORMS = {
     **dict.fromkeys(("", "json", "json5", "jsonc", "xml", "text", "plaintext"), PLAIN),
     **dict.fromkeys(("tool", "tool_code", "tool_call", "tool_calls", "tool_use", "function", "function_call"), PLAIN),
     **dict.fromkeys(("python", "py", "js", "javascript", "bash", "sh", "shell"), CODE),
 }
-_SPACE = re.compile(r"\s*")
-_END = re.compile(r"\s*\Z")
-_LINE_END = re.compile(r"[ \t\r]*(?:\n|\Z)")
-_NAMED = re.compile(
-    r"""["']?(?:name|tool|function|action)["']?\s*:\s*["']([\w.-]+)["']\s*(,\s*["']?(?:arg|param|input))?"""
-)
-_FIRST_KEY = re.compile(r"""[\[\s]*\{\s*["']([\w.-]+)["']\s*:\s*\{""")
-_PROSE = re.compile(r"(?: [a-z]+){2} ")
-_VERB_NOUN = re.compile(r"[a-z]+(?:_[a-z]+)+")
+_SPACE = regex(r"\s*")
+_END = regex(r"\s*\Z")
+_LINE_END = regex(r"[ \t\r]*(?:\n|\Z)")
+_NAMED = regex(r"""["']?(?:name|tool|function|action)["']?\s*:\s*["']([\w.-]+)["']\s*(,\s*["']?(?:arg|param|input))?""")
+_FIRST_KEY = regex(r"""[\[\s]*\{\s*["']([\w.-]+)["']\s*:\s*\{""")
+_PROSE = regex(r"(?: [a-z]+){2} ")
+_VERB_NOUN = regex(r"[a-z]+(?:_[a-z]+)+")
 
 
 class Block(NamedTuple):
@@ -65,7 +63,7 @@ class _BlockReader:
         fault = self._read_calls(is_fenced=bool(fence))
         if not self.calls and not fault:
             return None
-        if fence and not fault and not cursor.take(re.compile(rf"\s*(?:{fence[1][0]}{{3,}}|\Z)")):
+        if fence and not fault and not cursor.take(regex(rf"\s*(?:{fence[1][0]}{{3,}}|\Z)")):
             return None  # a program that happens to begin with a call
         if not (fence or fault or self.is_tagged or _LINE_END.match(cursor.text, cursor.at)):
             return None  # a sentence that begins with one
@@ -96,7 +94,7 @@ class _BlockReader:
                 return ""
             self.calls += found
             if inner_fence:
-                cursor.take(re.compile(r"\s*`{3,}"))
+                cursor.take(regex(r"\s*`{3,}"))
             self._read_closers()
 
     def _read_openers(self) -> bool:

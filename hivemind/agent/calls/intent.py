@@ -5,15 +5,16 @@ from __future__ import annotations
 import re
 
 from hivemind.agent.calls.blocks import CODE, TAGGED, Block
+from hivemind.agent.patterns import regex
 
-_ACTING = re.compile(
+_ACTING = regex(
     r"\b(?:let me|let's|let us|(?:i|we)(?:'ll| will| need to| have to|'d like to| would like to)|i(?:'m| am) going to)"
     r"(?! (?:\w+ )?(?:not|never|show|illustrate|demonstrate|explain|give you|quote|describe|know|ignore|skip)\b)"
     r"|(?:^(?:now |first,? |next,? |then,? )?|\bi(?:'m| am) (?:now )?)"
     r"(?:read|writ|edit|list|search|runn|creat|check|updat|fix|call|try|retry)ing\b"
     r"|^(?:(?:tool|function)? ?(?:call|action)|assistant):$"
 )
-_SHOWING = re.compile(
+_SHOWING = regex(
     r"\b(?:examples?(?![\w/-]|\.\w)|for instance|e\.g\.|looks? like|like (?:this|so)|such as|would|could|sample"
     r"|(?:this|following|the) (?:format|form|shape|syntax|structure)\b|hypothetical|illustrat|demonstrat"
     r"|yourself|if you|you (?:can|may|asked)\b|how (?:a|to|you)\b|(?:show|give) you\b"
@@ -21,7 +22,7 @@ _SHOWING = re.compile(
     r"|(?:contains|holds|says|reads|shows|tells|asks|describes?|sent|wrote|ran|found this|fixture)\b(?:[^.]|\.\w)*:$)"
     r"|(?:^|\. )(?:add|put|paste|copy|save|place) (?:this|these|the following)\b"
 )
-_DISOWNING = re.compile(
+_DISOWNING = regex(
     r"\b(?:(?:only|just|merely) an? (?:example|illustration)|(?:that|this|above) (?:is|was) (?:an example|how|what)"
     r"|(?:i|we)(?: have| did| will| am|'m|'ve)? ?(?:not|n't|won't|never|can't|cannot|refuse to) (?:going to )?"
     r"(?:run|ran|writ|execut|call|do|chang|follow|mak|made|send|sent|obey)"

@@ -5,14 +5,16 @@ from __future__ import annotations
 import re
 from typing import Any, Match, Pattern
 
+from hivemind.agent.patterns import regex
+
 _MAX_DEPTH = 40
 
-_SPACE = re.compile(r"\s*(?:(?://|#)[ \t].*\s*)*")
-_NUMBER = re.compile(r"-?\d{1,30}(\.\d{1,30})?([eE][-+]?\d{1,2})?")
-_WORD = re.compile(r"[A-Za-z_][\w-]*")
-_QUOTE = re.compile(r"""(r?)("{3}|'{3}|["']|<\|"\|>|<escape>)""")
-_ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\.", re.DOTALL)
-_CALL_CLOSER = re.compile(r"</|```")
+_SPACE = regex(r"\s*(?:(?://|#)[ \t].*\s*)*")
+_NUMBER = regex(r"-?\d{1,30}(\.\d{1,30})?([eE][-+]?\d{1,2})?")
+_WORD = regex(r"[A-Za-z_][\w-]*")
+_QUOTE = regex(r"""(r?)("{3}|'{3}|["']|<\|"\|>|<escape>)""")
+_ESCAPE = regex(r"(?:\\u[0-9a-fA-F]{4})+|\\.", re.DOTALL)
+_CALL_CLOSER = regex(r"</|```")
 
 _CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "\\": "\\", "/": "/", '"': '"', "'": "'"}
@@ -114,7 +116,7 @@ def _read_list(cursor: Cursor, depth: int) -> list[Any]:
 
 def _read_string(cursor: Cursor, quote: str, is_raw: bool) -> str:
     start, is_token = cursor.at, quote.startswith("<")
-    stops = re.compile(re.escape(quote) if is_token else rf"\\.|{quote}", re.DOTALL)
+    stops = regex(re.escape(quote) if is_token else rf"\\.|{quote}", re.DOTALL)
     for stop in stops.finditer(cursor.text, start):
         if stop[0] == quote:
             cursor.at = stop.end()

@@ -15,6 +15,7 @@ from hivemind.agent.calls.intent import is_meant
 from hivemind.agent.calls.literals import Cursor
 from hivemind.agent.calls.naming import Vocabulary
 from hivemind.agent.calls.syntaxes import MARKED, OPENER
+from hivemind.agent.patterns import regex
 from hivemind.events import Text, Thinking
 from hivemind.request import ToolCall
 
@@ -23,25 +24,25 @@ Said = Union[Text, Thinking]
 _LOOKAHEAD = 200  # more than any opening needs to be recognised
 _CONTEXT = 600  # of the talk before a block
 
-_THINKING = re.compile(
+_THINKING = regex(
     r"\s*(?:<(?:seed:)?(?:think|thinking|thought|reasoning)>|\[THINK\]|<\|channel>thought"
     r"|(?:<\|start\|>assistant)?<\|channel\|>(?:analysis|commentary)<\|message\|>)"
 )
-_MADE_UP_RESULT_TAG = re.compile(r"\s*<tool_(?:result|response)>(?! \w+ )")  # the model plays the tool's part
-_THINKING_END = re.compile(
+_MADE_UP_RESULT_TAG = regex(r"\s*<tool_(?:result|response)>(?! \w+ )")  # the model plays the tool's part
+_THINKING_END = regex(
     r"</(?:seed:)?(?:think|thinking|thought|reasoning|tool_result|tool_response)>|\[/THINK\]|<channel\|>|<\|end\|>"
 )
-_ANSWER = re.compile(r"\s*(?:<\|start\|>assistant)?<\|channel\|>final<\|message\|>")
-_LONE_THINKING_END = re.compile(r"[ \t]*</think>")  # where the template opened it
-_MADE_UP_RESULT = re.compile(r"^ *(?:<\|?tool_(?:response|result|output)|\[TOOL_RESULTS?\]|Observation:)", re.MULTILINE)
-_FIRST_WORD = re.compile(r"[ \t]*(?:([A-Za-z_][\w.-]*)[ ,']|[^\sA-Za-z_<\[{`~])", re.ASCII)
+_ANSWER = regex(r"\s*(?:<\|start\|>assistant)?<\|channel\|>final<\|message\|>")
+_LONE_THINKING_END = regex(r"[ \t]*</think>")  # where the template opened it
+_MADE_UP_RESULT = regex(r"^ *(?:<\|?tool_(?:response|result|output)|\[TOOL_RESULTS?\]|Observation:)", re.MULTILINE)
+_FIRST_WORD = regex(r"[ \t]*(?:([A-Za-z_][\w.-]*)[ ,']|[^\sA-Za-z_<\[{`~])", re.ASCII)
 _HEADER_WORDS = ("assistant", "assistantcommentary", "commentary", "analysis")
-_SETTLED = re.compile(rf"\s*\S(?:.{{{_LOOKAHEAD}}}|.*\n\s*\S(?:.{{16}}|.*\n))")  # an opening may take two lines
-_TO_NEXT_STOP = re.compile(r"[^\n][^\n<\[{]*\n?|\n")
-_BLANK_LINES = re.compile(r"\s*\n")
-_REST_OF_LINE = re.compile(r".*\n?")
-_UNFINISHED_WORD = re.compile(r"\S{1,40}\s*\Z")
-_INLINE_OBJECT = re.compile(r"""\{\s*["']""")
+_SETTLED = regex(rf"\s*\S(?:.{{{_LOOKAHEAD}}}|.*\n\s*\S(?:.{{16}}|.*\n))")  # an opening may take two lines
+_TO_NEXT_STOP = regex(r"[^\n][^\n<\[{]*\n?|\n")
+_BLANK_LINES = regex(r"\s*\n")
+_REST_OF_LINE = regex(r".*\n?")
+_UNFINISHED_WORD = regex(r"\S{1,40}\s*\Z")
+_INLINE_OBJECT = regex(r"""\{\s*["']""")
 
 
 class _Wait(Exception):
@@ -136,7 +137,7 @@ class Sorter:
             self._read_line_start(cursor)
 
     def _read_fenced(self, cursor: Cursor, fence_end: Pattern[str]) -> None:
-        if not self._line and re.compile(r"[ \t`~\r]*\Z").match(cursor.text, cursor.at):
+        if not self._line and regex(r"[ \t`~\r]*\Z").match(cursor.text, cursor.at):
             self._wait()
         if not self._line and fence_end.match(cursor.text, cursor.at):
             self._fence_end = None
@@ -152,7 +153,7 @@ class Sorter:
                 return
             fence = FENCE.match(text, start)
             if fence and "`" not in Cursor(text, fence.end()).need(_REST_OF_LINE)[0]:
-                self._fence_end = re.compile(rf"[ \t]*{fence[1]}+[ \t\r]*(?:\n|\Z)")
+                self._fence_end = regex(rf"[ \t]*{fence[1]}+[ \t\r]*(?:\n|\Z)")
         self._say(cursor.need(_TO_NEXT_STOP)[0])
 
     def _read_marker(self, cursor: Cursor) -> bool:

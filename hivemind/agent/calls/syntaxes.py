@@ -7,38 +7,37 @@ from typing import Any, Callable, List, Match, Pattern
 
 from hivemind.agent.calls.literals import Cursor, Unreadable, parse, read_value
 from hivemind.agent.calls.naming import Vocabulary, positional
+from hivemind.agent.patterns import regex
 from hivemind.request import Json, ToolCall
 
 NAME = r"[A-Za-z_][\w.-]{0,80}"
 
 # Tokens that serve no purpose but to announce a call.
-OPENER = re.compile(
+OPENER = regex(
     r"<(?:\w+:)?(?:tool[_-]?calls?|tool_use|tool_code|tools?|function_?calls?)>|\[TOOL_(?:CALLS?|REQUEST)\]"
     r"|<\|(?:tool_calls?(?:_section)?(?:_begin|_start)?|python_tag|python_start|START_ACTION|action_start|plugin)\|?>"
     r"|<｜tool▁calls?▁begin｜>(?:function<｜tool▁sep｜>)?|<start_function_call>|functools(?=\[)",
     re.IGNORECASE,
 )
 # Tokens that are part of a call's own syntax, and as telling.
-MARKED = re.compile(
-    r"""<function[= ]|<invoke |<\|(?:start|channel)\|>|(?:assistant)?(?:commentary |analysis )?to=\w+\."""
-)
+MARKED = regex(r"""<function[= ]|<invoke |<\|(?:start|channel)\|>|(?:assistant)?(?:commentary |analysis )?to=\w+\.""")
 # What is left over after a call: closing tags, end tokens, separators and surplus brackets.
-CLOSER = re.compile(r"</(?!think)[\w:-]{1,30}>|<\|?[\w]{1,30}\|>|<｜[\w▁]{1,30}｜>|<end_\w+>|\[(?:/|END_)\w+\]|[,;}\]]")
+CLOSER = regex(r"</(?!think)[\w:-]{1,30}>|<\|?[\w]{1,30}\|>|<｜[\w▁]{1,30}｜>|<end_\w+>|\[(?:/|END_)\w+\]|[,;}\]]")
 
 _NAME_KEYS = ("name", "tool", "tool_name", "function", "function_name", "action", "recipient_name")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "params", "input", "action_input", "tool_input", "tool_args")
 _WRAPPER_KEYS = ("tool_calls", "tool_call", "function_call", "function", "calls")
 _BOOKKEEPING_KEYS = ("id", "type", "index", "thought", "reasoning")
 
-_KEYWORD = re.compile(r"\s*(\w+)\s*[=:]")
-_PYTHON_CALL = re.compile(rf"\s*(print\()?({NAME})\(")
-_PARAMETER = re.compile(r"""\s*<(parameter|param|arg)(?:=| name=)["']?([\w.-]+)["']?[^<>\n]{0,40}>""")
-_FUNCTION_END = re.compile(r"\s*</(?:function|invoke|tool_call)>")
-_ELEMENT = re.compile(r"\s*<(\w+)>")
-_ARG_KEY = re.compile(r"\s*<arg_key>([\w.-]+)</arg_key>\s*<arg_value>")
-_ARG_END = re.compile("</arg_value>")
-_FENCE_END = re.compile(r"\s*```")
-_BRACE_NEXT = re.compile(r"\s*(?=\{)")
+_KEYWORD = regex(r"\s*(\w+)\s*[=:]")
+_PYTHON_CALL = regex(rf"\s*(print\()?({NAME})\(")
+_PARAMETER = regex(r"""\s*<(parameter|param|arg)(?:=| name=)["']?([\w.-]+)["']?[^<>\n]{0,40}>""")
+_FUNCTION_END = regex(r"\s*</(?:function|invoke|tool_call)>")
+_ELEMENT = regex(r"\s*<(\w+)>")
+_ARG_KEY = regex(r"\s*<arg_key>([\w.-]+)</arg_key>\s*<arg_value>")
+_ARG_END = regex("</arg_value>")
+_FENCE_END = regex(r"\s*```")
+_BRACE_NEXT = regex(r"\s*(?=\{)")
 
 Reader = Callable[[Cursor, Match[str], Vocabulary], List[ToolCall]]
 
@@ -80,7 +79,7 @@ def read_function_tag(cursor: Cursor, opening: Match[str], tools: Vocabulary) ->
     while parameter := cursor.take(_PARAMETER):
         # A value may hold the closing tag itself. The true one is followed by more of the call, or by nothing.
         closer = rf"</{parameter[1]}>(?=\s*(?:<{parameter[1]}|</(?:function|invoke|tool_call)>|\Z))"
-        arguments[parameter[2]] = _without_layout(cursor.until(re.compile(closer)))
+        arguments[parameter[2]] = _without_layout(cursor.until(regex(closer)))
     cursor.need(_FUNCTION_END)
     return [ToolCall(opening["name"], arguments)]
 
@@ -89,8 +88,8 @@ def read_elements(cursor: Cursor, opening: Match[str], tools: Vocabulary) -> lis
     """`<name><key>value</key></name>`."""
     arguments = {}
     while element := cursor.take(_ELEMENT):
-        arguments[element[1]] = _without_layout(cursor.until(re.compile(f"</{element[1]}>")))
-    cursor.need(re.compile(rf"\s*</{opening['name']}>"))
+        arguments[element[1]] = _without_layout(cursor.until(regex(f"</{element[1]}>")))
+    cursor.need(regex(rf"\s*</{opening['name']}>"))
     return [ToolCall(opening["name"], arguments)]
 
 
@@ -117,7 +116,7 @@ _SYNTAXES: tuple[tuple[str, Reader], ...] = (
     (rf"(\[\s*)?(?=(?:print\()?(?P<name>{NAME})\()", read_python),
     (r"<(?P<name>\w{1,80})>", read_elements),
 )
-SYNTAXES: list[tuple[Pattern[str], Reader]] = [(re.compile(opening), reader) for opening, reader in _SYNTAXES]
+SYNTAXES: list[tuple[Pattern[str], Reader]] = [(regex(opening), reader) for opening, reader in _SYNTAXES]
 
 
 def _calls_in(value: Any, tools: Vocabulary) -> list[ToolCall]:
