@@ -82,7 +82,7 @@ def _learn(fleet: Fleet, args: Namespace, name: str, source: Source, known_commi
             return
         material, files = draft.material()
         request = Request([], args.route or "interactive", args.model)
-        reading = Reading(fleet, request, experts.PURPOSE.format(name=name), material)
+        reading = Reading(fleet, request, experts.PURPOSE.format(name=name), material, all_counts=True)
         announce(reading, f"Taking notes on {len(material):,} of its {files:,} text files", args.json)
         notes = follow(reading.take_notes(), args.json)
         if not notes:

@@ -27,8 +27,9 @@ _READ = (
     "That was one part of a longer input. Others read the rest, and all the notes are then put together for this:\n"
     "{purpose}\n\n"
     "Write short notes on what in this part bears on it. Keep exact names, numbers, counts and messages, and add "
-    "nothing that is not there. If nothing bears on it, reply with the one word NOTHING."
+    "nothing that is not there."
 )
+_OR_PASS = " If nothing bears on it, reply with the one word NOTHING."
 _MERGE = (
     "Those were notes on some parts of a longer input, taken for this:\n{purpose}\n\n"
     "Merge them into one shorter set of notes. Keep every distinct finding, with its exact names, numbers and place."
@@ -55,28 +56,31 @@ News = Union[Advance, Notice]
 class Reading:
     """Of `request`, the route, the model and the system prompt count. Raises `TooLong` if no material would fit."""
 
-    def __init__(self, fleet: Fleet, request: Request, purpose: str, material: Sequence[Passage]) -> None:
+    def __init__(
+        self, fleet: Fleet, request: Request, purpose: str, material: Sequence[Passage], all_counts: bool = False
+    ) -> None:
         self.cut_short: list[str] = []  # the places whose notes met their limit
         self._fleet, self._request, self._purpose = fleet, request, purpose
+        self._read = _READ if all_counts else _READ + _OR_PASS  # a small model takes any way out that is offered
         self._notes_tokens = 0
         # A machine with a smaller context takes part, unless it would more than halve everyone's parts.
-        limits = [it.limit for it in fleet.plan(self._asking([], _READ)).candidates]
+        limits = [it.limit for it in fleet.plan(self._asking([], self._read)).candidates]
         context = min(MOST_CONTEXT, *(limit for limit in limits if 2 * limit >= min(max(limits), MOST_CONTEXT)))
         self._notes_tokens = int(context * _NOTES_SHARE)
-        self.part_tokens = int(context * _FILL) - self._notes_tokens - self._asking([], _READ).tokens
+        self.part_tokens = int(context * _FILL) - self._notes_tokens - self._asking([], self._read).tokens
         if self.part_tokens < 2 * self._notes_tokens:
             raise TooLong("The question leaves no room for the material. Shorten it.", context)
         self.parts = divide(material, self.part_tokens)
 
     def forecast(self) -> Forecast:
-        candidates = self._fleet.plan(self._asking(self.parts[0], _READ)).candidates
+        candidates = self._fleet.plan(self._asking(self.parts[0], self._read)).candidates
         first_and_last = min(it.load + work_seconds(it) for it in candidates)
         seconds = first_and_last + fleet_seconds(len(self.parts), candidates)
         return Forecast(len(self.parts), len(candidates), candidates[0].model, seconds, candidates[0].measured)
 
     def take_notes(self) -> Generator[News, None, list[Passage]]:
         """Notes on each part that had something to say, in order. Raises unless every line was read."""
-        return self._round("reading", self.parts, _READ)
+        return self._round("reading", self.parts, self._read)
 
     def condense(self, notes: list[Passage], tokens: int) -> Generator[News, None, list[Passage]]:
         while (before := size(notes)) > tokens:

@@ -51,7 +51,7 @@ def test_an_expert_is_pinned_updated_listed_and_removed(user, hm, commit, shelf)
     assert hm("--expert-add", user.project, "oven")[0] == 0
     assert "## oven.py line 1\n\n### Defines\nbake" in (shelf / "oven/notes.md").read_text()
     assert "up to date" in hm("--expert-update", "oven")[1]
-    assert len(machine.chats) == 1
+    assert len(machine.chats) == 1 and "NOTHING" not in machine.chats[0].text
     second = commit("oven.py", "def grill(): ...")
     assert "bake" in (shelf / "oven/code/oven.py").read_text()
     machine.replies.append(Fail(400, "no"))
