@@ -54,7 +54,8 @@ def main() -> None:
 def compare_tasks(peers: Peers, port: int, model: str) -> None:
     url = f"http://127.0.0.1:{port}"
     with tempfile.TemporaryDirectory() as folder:
-        command = [peers.program("python"), str(CHECKOUT / "benchmarks/tasks/run.py"), "--model", model]
+        runner = str(CHECKOUT / "benchmarks/tasks/run.py")
+        command = [peers.program("python"), runner, "--model", model, "--seconds", "180"]
         for name in ("pi", "aider"):
             agent = peers.agent(name, url, model, Path(folder, name))
             variables = [f"{key}={value}" for key, value in agent.variables.items()]

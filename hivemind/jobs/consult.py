@@ -8,13 +8,14 @@ from collections import Counter
 from contextlib import closing
 from typing import Generator, Sequence
 
+from hivemind.agent.asking import Stuck
 from hivemind.agent.briefing import Briefing
 from hivemind.agent.loop import Agent
 from hivemind.agent.session import Session
-from hivemind.events import Done, Event, Text, ToolFinished, ToolStarted
+from hivemind.events import Done, Event, Notice, Text, ToolFinished, ToolStarted
 from hivemind.fleet import Fleet
 from hivemind.jobs.experts import Expert
-from hivemind.request import Request, estimate_tokens
+from hivemind.request import Message, Request, estimate_tokens
 from hivemind.storage import decode
 from hivemind.tools.approval import Approval
 from hivemind.tools.table import TOOLS, Tool
@@ -50,7 +51,7 @@ def consult(fleet: Fleet, expert: Expert, request: Request) -> Generator[Event, 
     agent = Agent(fleet, toolbox, session, lambda _: Approval(False, "expert"), briefing=lambda _: briefing)
     agent.think = request.think
     used: list[str] = []
-    with closing(agent.turn(question["content"], question.get("images", ()))) as events:
+    with closing(_answer(agent, question)) as events:
         for event in events:
             if isinstance(event, ToolStarted):
                 path = str(event.arguments.get("path"))
@@ -63,6 +64,16 @@ def consult(fleet: Fleet, expert: Expert, request: Request) -> Generator[Event, 
                 yield Text(sources)
                 event = event._replace(reply=event.reply._replace(text=event.reply.text + sources))
             yield event
+
+
+def _answer(agent: Agent, question: Message) -> Generator[Event, None, None]:
+    """A model that gets lost among the tools can often still answer from the notes."""
+    try:
+        yield from agent.turn(question["content"], question.get("images", ()))
+    except Stuck:
+        yield Notice("The model got nowhere with the code, so it answers from the notes alone.")
+        usual = agent.request()
+        yield from agent.fleet.chat(usual._replace(messages=[usual.messages[0], question], tools=()))
 
 
 def relevant_notes(notes: str, question: str) -> list[str]:

@@ -81,6 +81,14 @@ def test_an_answer_comes_from_the_notes_and_the_code_and_names_the_files(user, h
     assert re.match(r"Twenty minutes.\n\nFiles used \(project at \w{10}\): `oven.py`, `timer.py`\.", run.out)
 
 
+def test_a_model_that_is_lost_among_the_tools_answers_from_the_notes(user, hm):
+    user.write("oven.py", "def bake(minutes=20): ...")
+    user.model(take_notes, default=lambda chat: call("bake") if chat.body.get("tools") else "Call bake.")
+    hm("--expert-add", user.project)
+    run = user.hm("--expert", "project", "How do I bake?")
+    assert run.status == 0 and run.out.startswith("Call bake.\n\nFiles used") and "notes alone" in run.err
+
+
 def test_a_library_is_not_trusted(user, hm, commit, shelf):
     outside, marker = user.folder / "private.txt", user.folder / "ran"
     outside.write_text("my diary")
