@@ -33,7 +33,7 @@ def describe_sandbox(lifted: bool = False) -> str:
     """One line for the user."""
     name = sandbox_name()
     if lifted or name is None:
-        return f"{'--no-sandbox' if lifted else 'No sandbox on this system'}: commands can change whatever you can."
+        return f"{'--no-sandbox' if lifted else 'No sandbox on this system'}: commands run unconfined."
     return f"Sandbox: {name}. Commands write only in the project, the temp folder and build caches."
 
 

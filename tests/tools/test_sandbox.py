@@ -121,11 +121,11 @@ def test_no_folders_name_becomes_part_of_the_macos_profile():
 @pytest.mark.skipif(os.geteuid() != 0, reason="the other tests have run as an ordinary user")
 def test_an_ordinary_user_is_confined_too():
     script = """if True:
-        import os, pathlib, shutil, sys
+        import concurrent.futures.thread, os, pathlib, shutil, sys
         from hivemind.config import Commands
         from hivemind.system.sandbox import sandbox_name
         from hivemind.tools import shell, writable
-        sandbox_name()  # imported while the checkout can still be read
+        sandbox_name()  # imported while the checkout and Python can still be read
         writable._TEMPORARY = ()
         os.setgid(65534), os.setuid(65534)
         for confined in (True, False):
