@@ -41,7 +41,7 @@ class Recorder:
         self.machine = simulated_machine(stack)
         self.url = f"http://{self.machine.host}"
         self._arrivals: SimpleQueue[tuple[float, Any]] = SimpleQueue()
-        self._serve, self._stack = serve, stack
+        self._serve = serve
         for path in CHAT_PATHS:
             self.machine.endpoints[path] = lambda body, path=path: self._note(path, body)
 

@@ -13,6 +13,7 @@ from hivemind.shape import Mistake, check, parse_json
 from hivemind.storage import home
 
 FILE_NAME = "hivemind-config.json"
+IN_THE_CLOUD = "{} runs in Ollama's cloud, and prompts must stay on your network."
 
 _CONTEXT = range(256, 10_000_001)
 SHAPE = {
@@ -143,4 +144,4 @@ def _check_entry(entry: Entry, machines: Mapping[str, Machine], where: str) -> N
             f"{where}.machine", f'no machine is named "{entry.machine}".{did_you_mean(entry.machine, machines)}'
         )
     if is_cloud_model(entry.model):
-        raise Mistake(f"{where}.model", f"{entry.model} runs in Ollama's cloud, and prompts must stay on your network.")
+        raise Mistake(f"{where}.model", IN_THE_CLOUD.format(entry.model))

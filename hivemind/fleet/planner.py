@@ -7,7 +7,7 @@ from typing import Callable, Mapping, NamedTuple, Sequence, Tuple
 
 from hivemind.address import Address, local_address
 from hivemind.backends.base import Installed
-from hivemind.config import Config, Machine, is_cloud_model
+from hivemind.config import IN_THE_CLOUD, Config, Machine, is_cloud_model
 from hivemind.errors import HivemindError, Refused, TooLong, Unreachable, UsageError
 from hivemind.fleet import routes
 from hivemind.fleet.ledger import Ledger, State
@@ -63,7 +63,7 @@ class Planner:
     def choose(self, want: Want) -> Choice:
         """Try the fleet, then this computer, then the machines that were thought to be asleep. Raises if all fail."""
         if is_cloud_model(want.request.model or ""):
-            raise UsageError(f"{want.request.model} runs in Ollama's cloud, and prompts must stay on your network.")
+            raise UsageError(IN_THE_CLOUD.format(want.request.model))
         choice = self._settle(want, self.machines, self._fleet_options) or self._fall_back(want)
         patience = 0 if want.only_looking else PROBE_SECONDS
         if choice is None:

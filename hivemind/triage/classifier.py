@@ -10,6 +10,7 @@ import math
 import os
 from binascii import crc32
 from bisect import bisect_left
+from functools import lru_cache
 from typing import Dict
 
 from hivemind.request import ROUTES
@@ -28,6 +29,7 @@ def logistic(score: float) -> float:
     return (1 + math.tanh(score / 2)) / 2
 
 
+@lru_cache(maxsize=None)
 def load_weights() -> bytes:
     with open(WEIGHTS, "rb") as file:
         return file.read()

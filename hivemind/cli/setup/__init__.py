@@ -15,7 +15,7 @@ from hivemind.cli.output.screen import say
 from hivemind.cli.pull import LibraryUnreachable, pull
 from hivemind.cli.setup import trial
 from hivemind.cli.setup.program import ensure_ollama
-from hivemind.config import Config, Machine, is_cloud_model, model_key
+from hivemind.config import IN_THE_CLOUD, Config, Machine, is_cloud_model, model_key
 from hivemind.errors import HivemindError, Refused, Unreachable, UsageError
 from hivemind.fleet import Fleet
 from hivemind.fleet.local import recommended_model, start_ollama
@@ -65,7 +65,7 @@ def _checked(model: str) -> str:
     if not model:
         raise UsageError("-m needs the name of a model.")
     if is_cloud_model(model):
-        raise UsageError(f"{model} runs in Ollama's cloud, and prompts must stay on your network.")
+        raise UsageError(IN_THE_CLOUD.format(model))
     return trial.trial_model(model) or model
 
 
